@@ -11,12 +11,15 @@ from jaxmoo._core.checks import (
     Array,
     ArrayLike,
     as_floats,
+    as_positive,
     as_weights,
+    broadcast,
     in_common,
     namespace,
     require,
 )
 from jaxmoo._core.maths import power
+from jaxmoo._core.tables import like_columns
 
 __all__ = ["larger_is_better", "overall", "smaller_is_better", "target"]
 
@@ -30,7 +33,7 @@ def larger_is_better(
         >>> larger_is_better([70, 85, 100], 80, 100)
         array([0.  , 0.25, 1.  ])
     """
-    return like_input(_ramp(y, low, high, exponent, ("low", "high"), rising=True), y)
+    return like_input(_ramp(y, low, high, exponent, ("low", "high", "exponent"), rising=True), y)
 
 
 def smaller_is_better(
@@ -42,7 +45,7 @@ def smaller_is_better(
         >>> smaller_is_better([70, 90, 100], 80, 100, exponent=2)
         array([1.  , 0.25, 0.  ])
     """
-    return like_input(_ramp(y, low, high, exponent, ("low", "high"), rising=False), y)
+    return like_input(_ramp(y, low, high, exponent, ("low", "high", "exponent"), rising=False), y)
 
 
 def target(
@@ -60,8 +63,8 @@ def target(
         >>> target([55, 56.25, 57.5, 61], 55, 57.5, 60)
         array([0. , 0.5, 1. , 0. ])
     """
-    below = _ramp(y, low, best, exponent_below, ("low", "best"), rising=True)
-    above = _ramp(y, best, high, exponent_above, ("best", "high"), rising=False)
+    below = _ramp(y, low, best, exponent_below, ("low", "best", "exponent_below"), rising=True)
+    above = _ramp(y, best, high, exponent_above, ("best", "high", "exponent_above"), rising=False)
     return like_input(namespace(below, above).minimum(*in_common(below, above)), y)
 
 
@@ -76,9 +79,8 @@ def overall(desirabilities: ArrayLike, weights: ArrayLike | None = None) -> Arra
     if not values.ndim or not values.shape[-1]:
         raise ValueError(f"desirabilities must have shape (..., M), not {values.shape}.")
     require(~((values < 0) | (values > 1)), values, "desirabilities", "from 0 to 1")
-    values, weights = in_common(
-        values, as_weights(1 if weights is None else weights, values.shape[-1])
-    )
+    weights = 1 if weights is None else like_columns(weights, desirabilities, "weights")
+    values, weights = in_common(values, as_weights(weights, values.shape[-1]))
     xp = namespace(values, weights)
     shares = xp.broadcast_to(weights / weights.sum(), values.shape)
     return like_input(power(xp.where(shares > 0, values, 1), shares).prod(axis=-1), desirabilities)
@@ -89,20 +91,17 @@ def _ramp(
     low: ArrayLike,
     high: ArrayLike,
     exponent: ArrayLike,
-    names: tuple[str, str],
+    names: tuple[str, str, str],
     *,
     rising: bool,
 ) -> Array:
-    given = zip((y, low, high, exponent), ("y", *names, "exponent"), strict=True)
-    y, low, high, exponent = (as_floats(value, name) for value, name in given)
-    low, high = namespace(low, high).broadcast_arrays(*in_common(low, high))
-    require(
-        (low < high) & (high - low < math.inf),
-        low,
-        names[0],
-        f"finite, and below a finite {names[1]}",
-    )
-    require(exponent > 0, exponent, "exponent", "positive")
-    xp = namespace(y, low, exponent)
-    y, low, high, exponent = xp.broadcast_arrays(*in_common(y, low, high, exponent))
+    given = zip(names, (low, high, exponent), strict=True)
+    settings = {name: as_floats(like_columns(value, y, name), name) for name, value in given}
+    low, high, _ = broadcast(**settings)
+    low, high = in_common(low, high)
+    ordered = (low < high) & (low > -math.inf) & (high < math.inf)
+    require(ordered, low, names[0], f"finite, and below a finite {names[1]}")
+    as_positive(settings[names[2]], names[2])
+    arrays = in_common(as_floats(y, "y"), *settings.values())
+    y, low, high, exponent = broadcast(**dict(zip(("y", *names), arrays, strict=True)))
     return power(((y - low if rising else high - y) / (high - low)).clip(0, 1), exponent)

@@ -12,12 +12,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxmoo._core.boundary import padded_size
 from jaxmoo._core.bounds import as_bounds
-from jaxmoo._core.checks import Array, ArrayLike, as_count, as_key, in_common, is_traced, namespace
+from jaxmoo._core.checks import Array, ArrayLike, in_common, is_traced, namespace
+from jaxmoo._core.settings import MOST_ENTRIES, MOST_NAMES, as_count, as_key, check_entries
+from jaxmoo._core.sorting import lexsort, sort_keys
 
 __all__ = ["halton", "latin_hypercube", "random_simplex", "simplex_grid"]
 
-MAX_ENTRIES = 2**28
+_MOST_HALTON_VARIABLES = 4000  # the product of two digits has to fit 32 bits
 
 
 def latin_hypercube(key: Array, n: int, bounds: int | ArrayLike) -> Array:
@@ -37,7 +40,8 @@ def latin_hypercube(key: Array, n: int, bounds: int | ArrayLike) -> Array:
         array([0., 1., 2., 3.])
     """
     box = _box(bounds)
-    return _scaled(_latin_hypercube(as_key(key), _size(n, len(box)), len(box)), box)
+    n, size = _sizes(n, len(box))
+    return _scaled(_first(n, _latin_hypercube(as_key(key), n, size, len(box))), box)
 
 
 def halton(key: Array, n: int, bounds: int | ArrayLike) -> Array:
@@ -55,9 +59,11 @@ def halton(key: Array, n: int, bounds: int | ArrayLike) -> Array:
         True
     """
     box = _box(bounds)
-    if len(box) > 4000:  # the product of two digits has to fit 32 bits
-        raise ValueError(f"bounds has {len(box):,} variables; past 4,000 use latin_hypercube.")
-    return _scaled(_halton(as_key(key), _size(n, len(box)), len(box)), box)
+    as_count(
+        len(box), "The length of bounds", most=_MOST_HALTON_VARIABLES, cure="Use latin_hypercube."
+    )
+    n, size = _sizes(n, len(box))
+    return _scaled(_first(n, _halton(as_key(key), size, len(box))), box)
 
 
 def simplex_grid(n_vertices: int, divisions: int) -> np.ndarray:
@@ -73,7 +79,7 @@ def simplex_grid(n_vertices: int, divisions: int) -> np.ndarray:
                [0. , 1. ]])
     """
     divisions = as_count(divisions, "divisions")
-    return compositions(as_count(n_vertices, "n_vertices"), divisions) / divisions
+    return compositions(as_count(n_vertices, "n_vertices", most=MOST_NAMES), divisions) / divisions
 
 
 def random_simplex(key: Array, n: int, n_vertices: int) -> Array:
@@ -84,7 +90,8 @@ def random_simplex(key: Array, n: int, n_vertices: int) -> Array:
         array([1., 1.])
     """
     n_vertices = as_count(n_vertices, "n_vertices")
-    draws = _widened(jax.random.exponential(as_key(key), (_size(n, n_vertices), n_vertices)))
+    n, size = _sizes(n, n_vertices)
+    draws = _first(n, jax.random.exponential(as_key(key), (size, n_vertices)))
     draws += 1e-37  # so that no sum is 0
     return draws / draws.sum(axis=1, keepdims=True)
 
@@ -92,14 +99,18 @@ def random_simplex(key: Array, n: int, n_vertices: int) -> Array:
 def simplex_grid_of(n_vertices: int, at_least: int) -> np.ndarray:
     """The coarsest simplex grid with at least this many points."""
     sizes = ((d, math.comb(d + n_vertices - 1, d)) for d in itertools.count(1))
-    return simplex_grid(
-        n_vertices, next(d for d, size in sizes if size >= at_least or n_vertices == 1)
-    )
+    divisions = next(d for d, size in sizes if size >= at_least or n_vertices == 1)
+    return simplex_grid(n_vertices, divisions)
 
 
 def compositions(n_parts: int, total: int) -> np.ndarray:
     """Every row of `n_parts` non-negative integers that add up to `total`, largest first."""
-    _size(math.comb(total + n_parts - 1, total), n_parts)
+    log_count = math.lgamma(total + n_parts) - math.lgamma(total + 1) - math.lgamma(n_parts)
+    if log_count > math.log(MOST_ENTRIES / n_parts):
+        raise ValueError(
+            f"With n_vertices = {n_parts:,} and {total:,} divisions the grid has about "
+            f"10^{log_count / math.log(10):.0f} points, past the limit of {MOST_ENTRIES:,} numbers."
+        )
     rows, left = np.zeros((1, 0), int), np.array([total])
     for _ in range(n_parts - 1):
         parent = np.repeat(np.arange(len(rows)), left + 1)
@@ -108,14 +119,16 @@ def compositions(n_parts: int, total: int) -> np.ndarray:
     return np.column_stack([rows, left])
 
 
-@functools.partial(jax.jit, static_argnums=(1, 2))
-def _latin_hypercube(key: Array, n: int, dimension: int) -> Array:
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _latin_hypercube(key: Array, n: Array, size: int, dimension: int) -> Array:
     slice_key, offset_key = jax.random.split(key)
-    slices = jnp.broadcast_to(jnp.arange(n, dtype=float)[:, None], (n, dimension))
-    slices = jax.random.permutation(slice_key, slices, independent=True)
+    bits = jax.random.bits(jax.random.split(slice_key)[1], (size, dimension), jnp.uint32)
+    bits = jnp.where(jnp.arange(size)[:, None] < n, bits, np.uint32(2**32 - 1))
+    slices = jax.vmap(lexsort)(sort_keys(bits).T[:, None]).T.astype(float)
     # Rounding must not carry a point over the edge of its slice.
-    margin = min(2 * n * float(jnp.finfo(slices.dtype).eps), 0.5)
-    return (slices + jax.random.uniform(offset_key, slices.shape, float, margin, 1 - margin)) / n
+    margin = jnp.minimum(2 * n.astype(float) * jnp.finfo(slices.dtype).eps, 0.5)
+    offsets = jax.random.uniform(offset_key, slices.shape, float, margin, 1 - margin)
+    return (slices + offsets) / n.astype(float)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
@@ -123,9 +136,7 @@ def _halton(key: Array, n: int, dimension: int) -> Array:
     primes = (p for p in itertools.count(2) if all(p % q for q in range(2, math.isqrt(p) + 1)))
     bases = np.fromiter(primes, np.int32, dimension)[None]
     factor_key, shift_key, tail_key = jax.random.split(key, 3)
-    shape = (
-        (24, 1, dimension) if n <= 2**24 else (28, 1, dimension)
-    )  # a longer run extends a shorter
+    shape = (24 if n <= 2**24 else 28, 1, dimension)  # fixed, so a longer run extends a shorter
     factors = jax.random.randint(factor_key, shape, 1, bases[None], jnp.int32)
     shifts = jax.random.randint(shift_key, shape, 0, bases[None], jnp.int32)
 
@@ -143,24 +154,22 @@ def _halton(key: Array, n: int, dimension: int) -> Array:
 
 def _box(bounds: int | ArrayLike) -> Array:
     if isinstance(bounds, numbers.Number):
-        return np.broadcast_to([0.0, 1.0], (as_count(bounds, "bounds"), 2))
+        return np.broadcast_to([0.0, 1.0], (as_count(bounds, "bounds", most=MOST_ENTRIES), 2))
     return as_bounds(bounds)
 
 
-def _size(n: int, dimension: int) -> int:
-    if as_count(n, "n", least=0) * dimension > MAX_ENTRIES:
-        raise ValueError(
-            f"{n:,} points in {dimension:,} dimensions are more than the limit of "
-            f"{MAX_ENTRIES:,} numbers. Ask for fewer."
-        )
-    return int(n)
+def _sizes(n: int, dimension: int) -> tuple[int, int]:
+    """The checked number of points, and how many are drawn, so that few sizes are compiled."""
+    n = as_count(n, "n", least=0)
+    check_entries(n=n, variables=dimension)
+    return n, padded_size(n, fine_from=4096)
 
 
-def _widened(array: Array) -> Array:
-    return array if is_traced(array) else np.array(array, float)
+def _first(n: int, points: Array) -> Array:
+    return points[:n] if is_traced(points) else np.asarray(points)[:n].astype(float)
 
 
 def _scaled(unit: Array, box: Array) -> Array:
     xp = namespace(unit, box)
-    unit, low, high = in_common(_widened(unit), box[None, :, 0], box[None, :, 1])
+    unit, low, high = in_common(unit, box[None, :, 0], box[None, :, 1])
     return xp.clip(low + unit * (high - low), low, high)

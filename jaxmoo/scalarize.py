@@ -2,17 +2,19 @@
 
 Each function here returns a callable from (..., M) values to (...) scores, which suits the
 surrogate loop's `scalarize=`. It is a pytree, so `vmap` sweeps its weights. Concrete values are
-scored in NumPy at their own precision, and a NaN gives NaN.
+scored at their own precision, and a NaN gives NaN.
 """
 
 from collections.abc import Callable
-from typing import Any
+
+import jax.numpy as jnp
 
 from jaxmoo._core.boundary import like_input
 from jaxmoo._core.checks import (
     Array,
     ArrayLike,
     as_floats,
+    as_positive,
     as_scalar,
     as_weights,
     in_common,
@@ -20,9 +22,10 @@ from jaxmoo._core.checks import (
     one_per,
     require,
 )
-from jaxmoo._core.maths import root
+from jaxmoo._core.maths import root, total
 from jaxmoo._core.points import as_directions
 from jaxmoo._core.pytree import pytree, static
+from jaxmoo._core.rows import for_each_row
 
 __all__ = ["Scalarizer", "achievement", "chebyshev", "pbi", "weighted_sum"]
 
@@ -42,15 +45,9 @@ class Scalarizer:
         values = as_floats(y, "y")
         if values.shape[-1:] != self.weights.shape:
             raise ValueError(f"y must have shape (..., {len(self.weights)}), not {values.shape}.")
-        xp = namespace(self, values)
-        values, weights, origin, strength = in_common(
-            values, self.weights, self.origin, self.strength
-        )
-        weights, origin, minimize = (
-            xp.broadcast_to(a, values.shape) for a in (weights, origin, self.minimize)
-        )
-        excess = xp.where(minimize, values - origin, origin - values)
-        return like_input(_RULES[self.rule](xp, excess, weights, strength), y)
+        values, *settings = in_common(values, self.weights, self.origin, self.strength)
+        scores = for_each_row(_score, values, self.minimize, *settings, rule=self.rule)
+        return like_input(scores[()], y)
 
 
 def weighted_sum(weights: ArrayLike, minimize: ArrayLike = True) -> Scalarizer:
@@ -119,31 +116,36 @@ def _scalarizer(
     weights = as_weights(weights)
     origin = one_per(as_floats(origin, origin_name), len(weights), origin_name, "objective")
     require(namespace(origin).isfinite(origin), origin, origin_name, "finite")
-    factor = as_scalar(strength, strength_name)
-    require(factor >= 0, factor, strength_name, "at least 0")
+    factor = as_positive(as_scalar(strength, strength_name), strength_name, or_zero=True)
     return Scalarizer(rule, weights, origin, as_directions(minimize, len(weights)), factor)
 
 
-def _weighted(xp: Any, excess: Array, weights: Array) -> Array:
-    return xp.where(xp.isinf(excess) & (weights == 0), 0, excess) * weights
+def _score(
+    y: Array, minimize: Array, weights: Array, origin: Array, strength: Array, rule: str
+) -> Array:
+    return _RULES[rule](jnp.where(minimize, y - origin, origin - y), weights, strength)
 
 
-def _augmented_worst(xp: Any, excess: Array, weights: Array, rho: Array) -> Array:
-    terms = _weighted(xp, excess, weights)
-    return terms.max(axis=-1) + _weighted(xp, terms.sum(axis=-1), rho)
+def _weighted(excess: Array, weights: Array) -> Array:
+    return jnp.where(jnp.isinf(excess) & (weights == 0), 0, excess) * weights
 
 
-def _along_and_across(xp: Any, excess: Array, weights: Array, penalty: Array) -> Array:
-    direction = weights / xp.linalg.norm(weights, axis=-1, keepdims=True)
-    unbounded, excess = xp.isinf(excess).any(axis=-1), xp.where(xp.isinf(excess), 0, excess)
-    along = (excess * direction).sum(axis=-1, keepdims=True)
-    score = along[..., 0] + penalty * root(xp.square(excess - along * direction).sum(axis=-1))
-    return xp.where(unbounded, score + xp.inf, score)[()]
+def _augmented_worst(excess: Array, weights: Array, rho: Array) -> Array:
+    terms = _weighted(excess, weights)
+    return terms.max() + _weighted(total(terms), rho)
+
+
+def _along_and_across(excess: Array, weights: Array, penalty: Array) -> Array:
+    direction = weights / jnp.linalg.norm(weights)
+    unbounded, excess = jnp.isinf(excess).any(), jnp.where(jnp.isinf(excess), 0, excess)
+    along = total(excess * direction)
+    score = along + penalty * root(total(jnp.square(excess - along * direction)))
+    return jnp.where(unbounded, score + jnp.inf, score)
 
 
 _RULES: dict[str, Callable[..., Array]] = {
-    "weighted_sum": lambda xp, excess, weights, _: _weighted(xp, excess, weights).sum(axis=-1),
-    "chebyshev": lambda xp, excess, weights, rho: _augmented_worst(xp, abs(excess), weights, rho),
+    "weighted_sum": lambda excess, weights, _: total(_weighted(excess, weights)),
+    "chebyshev": lambda excess, weights, rho: _augmented_worst(abs(excess), weights, rho),
     "achievement": _augmented_worst,
     "pbi": _along_and_across,
 }

@@ -15,7 +15,7 @@ Example:
 
 import collections
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -28,13 +28,17 @@ from jaxmoo._core.checks import (
     Array,
     ArrayLike,
     as_floats,
+    as_scalar,
+    in_brief,
     in_common,
     is_traced,
     namespace,
     require,
 )
-from jaxmoo._core.names import Numbered, as_columns, as_names, in_order, labels_of, listing
+from jaxmoo._core.names import Numbered, as_names, listing
 from jaxmoo._core.pytree import pytree, static
+from jaxmoo._core.settings import as_flag, as_list
+from jaxmoo._core.tables import as_columns, in_order, labels_of
 
 __all__ = ["Variable", "categorical", "integer", "real"]
 
@@ -64,12 +68,12 @@ class Variable(NamedTuple):
 
 def real(low: float, high: float, *, log: bool = False) -> Variable:
     """A number from `low` to `high`, searched on a logarithmic scale if `log`."""
-    return _variable(Kind(log=log), low, high)
+    return _variable(Kind(log=as_flag(log, "log")), low, high)
 
 
 def integer(low: int, high: int, *, log: bool = False) -> Variable:
     """A whole number from `low` to `high`, both included, which are at most 2^22 apart."""
-    variable = _variable(Kind(discrete=True, log=log), low, high)
+    variable = _variable(Kind(discrete=True, log=as_flag(log, "log")), low, high)
     ends = as_floats([low, high], "(low, high)")
     require((ends % 1 == 0) & (abs(ends) < 2**31), ends, "(low, high)", "a whole number below 2^31")
     require(ends[1] - ends[0] <= _MOST_LEVELS, ends, "(low, high)", "at most 2^22 apart; use real")
@@ -78,11 +82,12 @@ def integer(low: int, high: int, *, log: bool = False) -> Variable:
 
 def categorical(choices: Iterable[Any]) -> Variable:
     """One of some hashable choices. Compiled code gets its index, unless all are numbers."""
-    options = tuple(
-        choice.item() if isinstance(choice, np.generic) else choice for choice in choices
-    )
-    if isinstance(choices, str) or not options or len(set(options)) < len(options):
-        raise ValueError(f"choices must be a list of distinct values, not {choices!r}.")
+    given = as_list(choices, "choices")
+    options = tuple(choice.item() if isinstance(choice, np.generic) else choice for choice in given)
+    if not all(isinstance(choice, Hashable) for choice in options):
+        raise TypeError("choices must be hashable: use tuples in place of lists and arrays.")
+    if not options or len(set(options)) < len(options):
+        raise ValueError(f"choices must be a list of distinct values, not {in_brief(choices)}.")
     return Variable(Kind(discrete=True, choices=options), 0, len(options) - 1)
 
 
@@ -122,9 +127,8 @@ class Space:
     def cell(self, indices: Array, counts: Array) -> Array:
         """Unit points for the first `counts` values of each variable, or cells of a real."""
         steps, counts = (a.astype(self.ends.dtype) for a in (indices, counts))
-        return self.snap(
-            jnp.where(self.discrete[None], self._unit_of(steps), (steps + 0.5) / counts[None])
-        )
+        middles = (steps + 0.5) / counts[None]
+        return self.snap(jnp.where(self.discrete[None], self._unit_of(steps), middles))
 
     def from_unit(self, unit: Array) -> Array:
         """Numbers from unit points; in float64 if all is concrete."""
@@ -151,33 +155,30 @@ class Space:
             columns[name] = column
         return columns
 
-    def undress(self, x: Any) -> Array:
+    def undress(self, x: Any, name: str = "x") -> Array:
         """(B, D) numbers from the user's form."""
         if any(kind.choices for kind in self.kinds):
             if labels_of(x) is None:
-                raise TypeError(f"x must be a dict or a data frame of {listing(self.names)}.")
-            columns = zip(self.names, self.kinds, in_order(x, self.names, "x"), strict=True)
+                raise TypeError(f"{name} must be a dict or a data frame of {listing(self.names)}.")
+            columns = zip(self.names, self.kinds, in_order(x, self.names, name), strict=True)
             x = {
-                name: _indices(name, kind, column) if kind.choices else column
-                for name, kind, column in columns
+                label: _indices(label, kind, column) if kind.choices else column
+                for label, kind, column in columns
             }
-        return as_columns(x, self.names, "x")
+        return as_columns(x, self.names, name)
 
-    def admits(self, values: Array, rows: Array) -> Array:
+    def admits(self, values: Array, rows: Array, name: str = "x") -> Array:
         """Which rows lie in the space. Among concrete `rows`, one that does not raises."""
         xp = namespace(self, values)
         values, ends = xp.asarray(values), xp.asarray(exact.join(self.ends)).astype(values.dtype)
         inside = (values >= ends[None, :, 0]) & (values <= ends[None, :, 1])
         inside &= ~self.discrete[None] | (values == xp.round(values))
-        if (
-            not is_traced(inside, rows)
-            and (bad := np.argwhere(~inside & np.asarray(rows)[:, None])).size
-        ):
-            row, i = bad[0]
+        if not is_traced(inside, rows) and (bad := ~inside & np.asarray(rows)[:, None]).any():
+            row, i = np.argwhere(bad)[0]
             what = "a whole number" if self.discrete[i] else "a number"
             raise ValueError(
-                f"Row {row} has {self.names[i]} = {values[row, i]}, "
-                f"which is not {what} from {ends[i, 0]} to {ends[i, 1]}."
+                f"Row {row} of {name} has {self.names[i]} = {values[row, i]}, "
+                f"which is not {what} from {ends[i, 0]:.12g} to {ends[i, 1]:.12g}."
             )
         return inside.all(axis=1)
 
@@ -187,10 +188,8 @@ class Space:
     def _scale(self, like: Array) -> tuple[Any, Array, Array, Array, np.ndarray]:
         """A discrete variable reaches half a step past its ends, to give each a full cell."""
         xp = namespace(self, like)
-        span, low = (
-            xp.asarray(a, like.dtype)[..., None, :]
-            for a in (self._span(), exact.join(self.ends[..., 0, :]))
-        )
+        span = xp.asarray(self._span(), like.dtype)[..., None, :]
+        low = xp.asarray(exact.join(self.ends[..., 0, :]), like.dtype)[..., None, :]
         margin = (self.discrete / 2).astype(like.dtype)[None]
         logs = np.array([[kind.log for kind in self.kinds]])
         return xp, span, margin, xp.where(logs, low - margin, 1), logs
@@ -199,18 +198,16 @@ class Space:
         xp, span, margin, base, logs = self._scale(unit)
         above = unit * (span + 2 * margin)
         if logs.any():
-            above = xp.where(
-                logs, base * xp.expm1(unit * xp.log1p((span + 2 * margin) / base)), above
-            )
+            log_span = xp.log1p((span + 2 * margin) / base)
+            above = xp.where(logs, base * xp.expm1(unit * log_span), above)
         return xp.clip(xp.where(margin > 0, xp.floor(above), above), 0, span)
 
     def _unit_of(self, above: Array) -> Array:
         xp, span, margin, base, logs = self._scale(above)
         part, whole = xp.clip(above, 0, span) + margin, span + 2 * margin
         if logs.any():
-            part, whole = (
-                xp.where(logs, xp.log1p(length / base), length) for length in (part, whole)
-            )
+            part = xp.where(logs, xp.log1p(part / base), part)
+            whole = xp.where(logs, xp.log1p(whole / base), whole)
         return xp.where(span > 0, part / xp.where(span > 0, whole, 1), 0.5)
 
 
@@ -237,7 +234,9 @@ def on_host(space: Space) -> Space:
 
 
 def _variable(kind: Kind, low: Any, high: Any) -> Variable:
-    [ends] = as_bounds([(low, high)])
+    ends = namespace(low, high).stack(in_common(as_scalar(low, "low"), as_scalar(high, "high")))
+    require(abs(ends) < np.inf, ends, "(low, high)", "finite")
+    require(ends[0] <= ends[1], ends, "(low, high)", "in order, with low <= high")
     require((ends > 0) | (not kind.log), ends, "(low, high)", "positive on a logarithmic scale")
     return Variable(kind, low, high)
 
@@ -246,9 +245,8 @@ def _indices(name: str, kind: Kind, column: Any) -> Array:
     if is_traced(column) or isinstance(column, jnp.ndarray):
         if not kind.numeric:
             return column
-        matches = column[..., None] == jnp.asarray(kind.choices, column.dtype).reshape(
-            (1,) * column.ndim + (-1,)
-        )
+        choices = jnp.asarray(kind.choices, column.dtype).reshape((1,) * column.ndim + (-1,))
+        matches = column[..., None] == choices
         return jnp.where(matches.any(axis=-1), matches.argmax(axis=-1), -1)
     positions = {choice: i for i, choice in enumerate(kind.choices)}
     single = isinstance(column, str) or not isinstance(column, Iterable)

@@ -11,7 +11,10 @@ import jax
 def accelerator_kernels():
     """Run the accelerator's form of every kernel."""
     jax.clear_caches()
-    with mock.patch("jax.lax.platform_dependent", lambda *args, cpu, default: default(*args)):
+    with (
+        mock.patch("jax.lax.platform_dependent", lambda *args, cpu, default: default(*args)),
+        mock.patch("jax.default_backend", return_value="gpu"),
+    ):
         yield
     jax.clear_caches()
 

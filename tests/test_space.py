@@ -41,7 +41,7 @@ def test_compiled_code_gets_numbers_or_indices():
     ("name", "value"), [("count", 0.5), ("rate", 2), ("kind", "z"), ("far", np.nan)]
 )
 def test_a_value_outside_the_space_is_named(name, value):
-    with pytest.raises(ValueError, match=f"Row 0 has {name} = "):
+    with pytest.raises(ValueError, match=f"Row 0 of x has {name} = "):
         SPACE.admits(SPACE.undress(SPACE.decode(UNIT[:1]) | {name: [value]}), np.ones(1, bool))
 
 
@@ -51,7 +51,7 @@ def test_a_value_outside_the_space_is_named(name, value):
         (lambda: space.real(0, 1, log=True), "positive"),
         (lambda: space.real(1, 0), "low <= high"),
         (lambda: space.integer(0, 2.5), "whole number"),
-        (lambda: space.categorical("ab"), "list of distinct"),
+        (lambda: space.categorical(["a", "a"]), "list of distinct"),
         (lambda: space.as_space((0, 1)), "pair for each variable"),
     ],
 )

@@ -15,6 +15,7 @@ import numpy as np
 from jaxmoo._core.checks import Array, is_traced
 
 _SMALLEST_PADDED_SIZE = 16
+_WIDE = frozenset(map(np.dtype, ("f8", "i8", "u8")))
 _ALIGNMENT = 64
 _WORTH_ALIGNING = 2**17  # bytes
 
@@ -30,7 +31,7 @@ def call_wide(compiled: Callable[..., Any], *args: Any, **static: Any) -> Any:
 @contextlib.contextmanager
 def at_full_width(*concrete: Any) -> Iterator[None]:
     """Step out of any trace that the caller is in, with x64 on if an array needs it."""
-    wide = any(leaf.dtype.itemsize == 8 for leaf in jax.tree.leaves(concrete))
+    wide = any(leaf.dtype in _WIDE for leaf in jax.tree.leaves(concrete))
     with jax.core.eval_context(), jax.enable_x64(wide):
         yield
 
@@ -47,12 +48,22 @@ def like_input(result: Any, given: Any) -> Any:
     return result
 
 
-def padded_size(size: int, *, steps: int = 1) -> int:
-    """The next of `steps` sizes in each doubling, so that a growing input seldom compiles."""
+def padded_size(size: int, *, fine_from: float = math.inf, steps: int = 4) -> int:
+    """The next power of two, so that a growing input seldom compiles.
+
+    Past `fine_from` the padding would cost more than it saves, and a doubling has `steps` sizes.
+    """
     if size <= _SMALLEST_PADDED_SIZE:
         return _SMALLEST_PADDED_SIZE
-    step = (1 << (size - 1).bit_length() - 1) // steps
+    step = (1 << (size - 1).bit_length() - 1) // (steps if size > fine_from else 1)
     return -(-size // step) * step
+
+
+def padded(rows: Any, *, fine_from: float = math.inf) -> Any:
+    """Concrete arrays with zeros appended up to a padded size; traced ones as they are."""
+    if is_traced(rows):
+        return rows
+    return jax.tree.map(lambda a: pad(a, padded_size(len(a), fine_from=fine_from)), rows)
 
 
 def pad(array: Array, size: int, *, axis: int = 0) -> np.ndarray:
@@ -61,9 +72,9 @@ def pad(array: Array, size: int, *, axis: int = 0) -> np.ndarray:
     shape[axis] = size
     n_bytes = array.dtype.itemsize * math.prod(shape)
     if n_bytes < _WORTH_ALIGNING:
-        padded = np.zeros(shape, array.dtype)
+        grown = np.zeros(shape, array.dtype)
     else:
         memory = np.zeros(n_bytes + _ALIGNMENT, np.uint8)
-        padded = np.ndarray(shape, array.dtype, memory, -memory.ctypes.data % _ALIGNMENT)
-    padded[tuple(map(slice, array.shape))] = array
-    return padded
+        grown = np.ndarray(shape, array.dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+    grown[tuple(map(slice, array.shape))] = array
+    return grown

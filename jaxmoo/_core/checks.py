@@ -1,18 +1,22 @@
 """Turn what users hold into arrays without losing a digit, or say what is wrong with it."""
 
 import numbers
+import reprlib
 from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxmoo._core.fronts import Front
+
 Array: TypeAlias = Any
 """A NumPy array where the data are concrete, and a JAX array under tracing."""
 
 ArrayLike: TypeAlias = Any
-"""A number, nested lists, a NumPy or JAX array, or a data frame."""
+"""A number, nested lists, a NumPy or JAX array, a data frame, or a search's result."""
 
+_MOST_GIVEN_ENTRIES = 2**33
 _LARGEST_EXACT_INTEGER = 2**53
 
 
@@ -29,6 +33,10 @@ def namespace(*trees: Any) -> Any:
 def as_numbers(value: ArrayLike, name: str) -> Array:
     """`value` as an array of real numbers at its own width. Missing entries become NaN."""
     array: Array
+    if isinstance(value, Front):
+        value = value.front_y
+    if value is None:
+        raise TypeError(f"{name} must hold numbers, not None.")
     if isinstance(value, jax.core.Tracer):
         array = value
     elif np.ma.isMaskedArray(value):
@@ -41,13 +49,16 @@ def as_numbers(value: ArrayLike, name: str) -> Array:
                 return as_numbers(jnp.asarray(value), name)
         except ValueError as error:
             raise ValueError(f"{name} is ragged: give every row the same length.") from error
+        if array.size > _MOST_GIVEN_ENTRIES:
+            raise ValueError(f"{name} has shape {array.shape}, past the limit of 2^33 numbers.")
         if array.dtype == object:
             array = _from_objects(value, name)
         array = array.astype(array.dtype.newbyteorder("="), copy=False)
         if array.dtype.kind == "f" and array.dtype.itemsize >= 8:
             array = _without_rounding(value, array, name)
     if array.dtype.kind not in "biuf" and not jnp.issubdtype(array.dtype, jnp.floating):
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}. Convert it first.")
+        kind = "text" if array.dtype.kind in "STU" else array.dtype
+        raise TypeError(f"{name} must hold real numbers, not {kind}. Convert it first.")
     return array
 
 
@@ -67,13 +78,20 @@ def as_scalar(value: ArrayLike, name: str) -> Array:
     return array
 
 
+def as_positive(value: ArrayLike, name: str, *, or_zero: bool = False) -> Array:
+    """Finite floats above 0."""
+    array = as_floats(value, name)
+    holds = (array >= 0 if or_zero else array > 0) & (array < np.inf)
+    require(holds, array, name, "finite and " + ("at least 0" if or_zero else "positive"))
+    return array
+
+
 def as_weights(weights: ArrayLike, count: int | None = None) -> Array:
     """Non-negative weights that are not all 0: `count` of them, or as many as there are."""
-    array = as_floats(weights, "weights")
+    array = as_positive(weights, "weights", or_zero=True)
     if count is None and (array.ndim != 1 or not array.size):
         raise ValueError(f"weights must have one entry per objective, not shape {array.shape}.")
     array = one_per(array, count or len(array), "weights", "objective")
-    require((array >= 0) & (array < np.inf), array, "weights", "finite and at least 0")
     require(array.sum() > 0, array, "weights", "positive somewhere")
     return array
 
@@ -85,39 +103,27 @@ def in_common(*arrays: Array) -> list[Array]:
     return [namespace(array).asarray(array, dtype) for array in arrays]
 
 
+def broadcast(**arrays: Array) -> list[Array]:
+    """Arrays of one shape, given by their names."""
+    try:
+        np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise ValueError(f"These shapes must broadcast against each other: {shapes}.") from None
+    return list(namespace(arrays).broadcast_arrays(*arrays.values()))
+
+
 def as_flags(value: ArrayLike, name: str) -> Array:
     """`value` as booleans. Truthiness is refused, since "max" and -1 are both true."""
-    array = namespace(value).asarray(value)
+    try:
+        array = namespace(value).asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged: give every row the same length.") from error
     if array.dtype != bool and array.size:
-        raise TypeError(f"{name} must be True or False, or an array of them, not {array.dtype}.")
-    return array.astype(bool)
-
-
-def as_count(value: Any, name: str, *, least: int = 1) -> int:
-    """`value` as a Python integer, for a size that must be known when compiling."""
-    if is_traced(value):
-        raise TypeError(f"{name} fixes a shape, so it cannot be traced. Make it a static argument.")
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
-        raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}.")
-    return int(value)  # type: ignore[call-overload]
-
-
-def as_key(key: Any) -> Array:
-    """`key` as one typed random key."""
-    if getattr(key, "dtype", None) == np.uint32 and key.shape == (2,):
-        return jax.random.wrap_key_data(key)
-    if not isinstance(key, jax.Array) or not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
-        raise TypeError(f"key must be a random key such as jax.random.key(0), not {key!r}.")
-    if key.ndim:
-        raise ValueError(f"key must be one key, but has shape {key.shape}: use jax.vmap.")
-    return key
-
-
-def host_generator(key: Any) -> np.random.Generator:
-    """A NumPy generator seeded by a key, for work that is not traced."""
-    return np.random.default_rng(np.asarray(jax.random.key_data(as_key(key))))
+        raise TypeError(
+            f"{name} must be True or False, or an array of them, not {in_brief(value)}."
+        )
+    return array.astype(bool, copy=False)
 
 
 def one_per(array: Array, count: int, name: str, what: str) -> Array:
@@ -135,9 +141,14 @@ def require(holds: Array, array: Array, name: str, demand: str) -> None:
         return
     index = tuple(np.argwhere(~np.asarray(holds))[0].tolist())
     entry = f"{name}{list(index)}" if index else name
-    raise ValueError(
-        f"{entry} is {np.asarray(np.asarray(array)[index]).tolist()}, but must be {demand}."
-    )
+    found = np.asarray(np.asarray(array)[index]).tolist()
+    raise ValueError(f"{entry} is {found}, but must be {demand}.")
+
+
+def in_brief(value: Any) -> str:
+    """A bad argument, for a message."""
+    is_array = getattr(value, "ndim", 0) and hasattr(value, "dtype")
+    return f"an array of {value.dtype}" if is_array else reprlib.repr(value)
 
 
 def _from_objects(value: ArrayLike, name: str) -> np.ndarray:
@@ -147,6 +158,8 @@ def _from_objects(value: ArrayLike, name: str) -> np.ndarray:
         entries = np.where(np.asarray(value.isna()), np.nan, entries)
     for index, entry in np.ndenumerate(entries):
         if entry is not None and not isinstance(entry, numbers.Number | np.bool_):
+            if not index:
+                raise TypeError(f"{name} must hold numbers, but is a {type(entry).__name__}.")
             raise TypeError(
                 f"{name}{list(index)} is {entry!r}, not a number. Pass the numeric columns only."
             )

@@ -9,8 +9,10 @@ loops write first and read afterwards. On an accelerator each step would be a ke
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import custom_vmap, sequential_vmap
 
 _CUMULATIVE: dict[Callable[..., Array], Callable[..., Array]] = {
     jnp.add: lax.cumsum,
@@ -22,6 +24,39 @@ _CUMULATIVE: dict[Callable[..., Array], Callable[..., Array]] = {
 def by_platform(*args: Any, cpu: Callable[..., Any], accelerator: Callable[..., Any]) -> Any:
     """Call whichever of two equivalent functions suits the device being compiled for."""
     return lax.platform_dependent(*args, cpu=cpu, default=accelerator)
+
+
+def pass_size(*, cpu: int, accelerator: int) -> int:
+    """How much one step of a loop takes on: what fits a cache, or what is worth a kernel launch.
+
+    Either size gives the right answer, so the default device decides and one form is traced.
+    """
+    return cpu if jax.default_backend() == "cpu" else accelerator
+
+
+def in_turn_on_cpu(
+    function: Callable[..., Any], together: Callable[..., Any] | None = None
+) -> Callable[..., Any]:
+    """Make `vmap` take its members one after another on a CPU, and `together` on an accelerator.
+
+    A batched loop copies all that it carries in every step, which turns linear time quadratic.
+    `function` must get every array as an argument, and cannot be differentiated in reverse.
+    """
+    one = custom_vmap(function)
+
+    @one.def_vmap
+    def many(size: int, batched: Any, *args: Any) -> Any:
+        def stacked(is_batched: bool, array: Array) -> Array:
+            return array if is_batched else jnp.broadcast_to(array, (size, *array.shape))
+
+        result = by_platform(
+            *jax.tree.map(stacked, tuple(batched), args),
+            cpu=lambda *stacks: lax.map(lambda member: one(*member), stacks),
+            accelerator=together or jax.vmap(function),
+        )
+        return result, jax.tree.map(lambda _: True, result)
+
+    return one
 
 
 def get(array: Array, index: Any) -> Array:
@@ -48,19 +83,25 @@ def repeat(count: Any, step: Callable[[Array, Any], Any], carry: Any) -> Any:
 def cumulative(combine: Callable[..., Array], values: Array, count: Any = None) -> Array:
     """The running sum, minimum or maximum along axis 0, valid in the first `count` entries."""
 
-    def in_sequence(values: Array) -> Array:
+    @sequential_vmap
+    def in_sequence(values: Array, count: Array) -> Array:
         def step(i: Array, totals: Array) -> Array:
             return put(totals, i + 1, combine(get(totals, i), get(values, i + 1)))
 
-        return repeat((len(values) if count is None else count) - 1, step, values)
+        return repeat(count - 1, step, values)
 
-    return by_platform(values, cpu=in_sequence, accelerator=_CUMULATIVE[combine])
+    def in_parallel(values: Array, _: Array) -> Array:
+        return _CUMULATIVE[combine](values)
+
+    count = jnp.asarray(len(values) if count is None else count, jnp.int32)
+    return by_platform(values, count, cpu=in_sequence, accelerator=in_parallel)
 
 
 def true_indices(flags: Array, room: int | None = None) -> tuple[Array, Array]:
     """The indices of the true entries, filled up to `room` with valid indices, and their number."""
     size = len(flags) if room is None else room
 
+    @sequential_vmap
     def in_sequence(flags: Array) -> tuple[Array, Array]:
         def step(i: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
             indices, n = carry
@@ -76,3 +117,9 @@ def true_indices(flags: Array, room: int | None = None) -> tuple[Array, Array]:
         return jnp.zeros(size, jnp.int32).at[places].set(rows, mode="drop"), totals[-1]
 
     return by_platform(flags, cpu=in_sequence, accelerator=in_parallel)
+
+
+def run_starts(values: Array) -> Array:
+    """For each entry, where its run of equal neighbours begins."""
+    places = jnp.arange(len(values), dtype=jnp.int32)
+    return lax.cummax(jnp.where(values != jnp.roll(values, 1), places, 0))

@@ -6,7 +6,7 @@ import operator
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxmoo._core.checks import is_traced, namespace
@@ -60,10 +60,10 @@ def _sinpi_near_zero(x: Array) -> Array:
 
 
 def total(x: Array) -> Array:
-    """The sum of a vector. Spelt out, a short one fuses with its terms, where `sum` stores them."""
-    return (
-        functools.reduce(operator.add, jnp.unstack(x)) if len(x) <= _LONGEST_UNROLLED else x.sum()
-    )
+    """The sum along axis 0. Spelt out, a short one fuses with its terms; `sum` stores them."""
+    if len(x) > _LONGEST_UNROLLED:
+        return x.sum(axis=0)
+    return functools.reduce(operator.add, jnp.unstack(x))
 
 
 def mean(x: Array) -> Array:
@@ -74,3 +74,17 @@ def mean(x: Array) -> Array:
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b` at full precision, which accelerators do not give by default."""
     return jnp.matmul(a, b, precision="highest")
+
+
+def first_largest(values: Array) -> Array:
+    """`argmax` of a vector with no NaN, as two plain reductions, which a CPU vectorises."""
+    values = lax.optimization_barrier(values)  # or the two could round it in different ways
+    places = jnp.arange(len(values), dtype=jnp.int32)
+    return jnp.where(values == values.max(), places, len(values) - 1).min()
+
+
+def extremes(values: Array, counted: Array, axis: int = 0) -> tuple[Array, Array]:
+    """The least and the greatest of the counted values: infinity and its negative if none is."""
+    xp = namespace(values, counted)
+    least = xp.min(values, axis, where=counted, initial=math.inf)
+    return least, xp.max(values, axis, where=counted, initial=-math.inf)

@@ -21,10 +21,13 @@ from jaxmoo._core.checks import (
     is_traced,
     namespace,
     one_per,
+    require,
 )
+from jaxmoo._core.fronts import Front
 from jaxmoo._core.pytree import pytree
+from jaxmoo._core.tables import in_order, labels_of
 
-MAX_ROWS = 2**28
+_MOST_ROWS = 2**28
 
 
 @pytree
@@ -51,6 +54,10 @@ class Points:
             return self.evaluated
         return self.evaluated & (self.violation <= 0)
 
+    def only(self, rows: Array) -> "Points":
+        """The same points, with these rows as the real ones."""
+        return Points(self.costs, self.minimize, rows, self.violation)
+
     @property
     def minimized(self) -> Array:
         """Floating-point costs with maximised objectives negated."""
@@ -67,6 +74,7 @@ def as_points(
     name: str = "costs",
 ) -> Points:
     """Check the arguments that functions of point sets share. `floats` is for arithmetic."""
+    minimize = directions_for(costs, minimize)
     costs = (as_floats if floats else as_numbers)(costs, name)
     if costs.ndim < 2 or costs.shape[-1] == 0:
         raise ValueError(
@@ -74,15 +82,35 @@ def as_points(
             f"but has shape {costs.shape}. For a single objective pass {name}[:, None]."
         )
     rows = costs.shape[:-1]
-    if rows[-1] > MAX_ROWS:
-        raise ValueError(f"{name} has {rows[-1]:,} rows, and the limit is {MAX_ROWS:,}.")
-    mask = np.ones(rows, bool) if mask is None else per_row(as_flags(mask, "mask"), rows, "mask")
+    if rows[-1] > _MOST_ROWS:
+        raise ValueError(f"{name} has {rows[-1]:,} rows, and the limit is {_MOST_ROWS:,}.")
     if violation is not None:
         violation = as_floats(violation, "violation")
         if violation.shape[:-1] == rows:
             violation = namespace(violation).maximum(violation, 0).sum(axis=-1)
         violation = per_row(violation, rows, "violation")
-    return Points(costs, as_directions(minimize, costs.shape[-1]), mask, violation)
+    return Points(costs, as_directions(minimize, costs.shape[-1]), as_mask(mask, rows), violation)
+
+
+def directions_for(costs: ArrayLike, minimize: ArrayLike) -> ArrayLike:
+    """A result's own directions in place of the default, or named ones in the columns' order."""
+    if minimize is not True:
+        columns = labels_of(costs)
+        return minimize if columns is None else in_order(minimize, columns, "minimize")
+    if not isinstance(costs, Front):
+        return minimize
+    if costs.minimize is None:
+        raise ValueError(
+            "This result was saved without its directions. Pass its front_y, with minimize=."
+        )
+    each = costs.minimize.reshape(-1, len(costs.objectives))
+    require((each == each[:1]).all(axis=1), each, "The runs' directions", "the same in every run")
+    return each[0]
+
+
+def as_mask(mask: ArrayLike | None, rows: tuple[int, ...]) -> Array:
+    """Which rows are real: by default all."""
+    return np.ones(rows, bool) if mask is None else per_row(as_flags(mask, "mask"), rows, "mask")
 
 
 def as_directions(minimize: ArrayLike, n_objectives: int) -> Array:
@@ -115,12 +143,18 @@ def for_each_set(
     sets = (points.costs, points.mask, points.violation, rowwise)
     if n_rows == 0 or not is_traced(sets, points.minimize, shared):
         # The more work a call holds, the less of it may go to padding.
-        work = n_rows * math.prod(batch)
-        size = padded_size(n_rows, steps=1 if work <= 8192 else 8 if batch else 2)
+        size = padded_size(
+            n_rows, fine_from=8192 / max(math.prod(batch), 1), steps=8 if batch else 2
+        )
         sets = jax.tree.map(functools.partial(_pad_rows, size=size, axis=axis), sets)
     options = tuple(static.items())
     result = call_wide(_mapped, sets, points.minimize, shared, kernel=kernel, options=options)
     return result[(slice(None),) * axis + (slice(n_rows),)] if trim else result
+
+
+def all_minimized(costs: Array, rows: Array) -> Points:
+    """One set of costs whose signs are already settled, with no constraints."""
+    return Points(costs, jnp.ones(costs.shape[1], bool), rows, None)
 
 
 def cast_like(points: Points, other: Array) -> tuple[Points, Array]:

@@ -3,10 +3,12 @@
 XLA's comparison sort is ten to twenty times slower on a CPU than the radix sort here.
 """
 
+import functools
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
 from jaxmoo._core.loops import by_platform, cumulative, get, put, repeat
 
@@ -32,17 +34,20 @@ def sort_keys(values: Array) -> Array:
     return jnp.where(bits < 0, lowest - bits, bits)
 
 
-def lexsort(keys: Array, order: Array | None = None, count: Any = None) -> Array:
+def lexsort(
+    keys: Array, order: Array | None = None, count: Any = None, *, grouped: bool = False
+) -> Array:
     """Sort the first `count` indices of `order` by `keys[0]`, then `keys[1]`, and so on.
 
     Ties stay as they stand. By default all indices are sorted; entries past `count` are valid
-    indices with no meaning.
+    indices with no meaning. `grouped` is a hint that the first key has few values.
     """
     if order is None and count is None and keys.shape[1] <= MOST_ROWS_FOR_PAIRS and len(keys) <= 4:
         return inverse(_places_by_pairs(keys), keys.shape[1])
     order = jnp.arange(keys.shape[1], dtype=jnp.int32) if order is None else order
     count = jnp.asarray(len(order) if count is None else count, jnp.int32)
-    return by_platform(keys, order, count, cpu=_radix_sort, accelerator=_comparison_sort)
+    by_digits = sequential_vmap(functools.partial(_radix_sort, n_leading=1 + grouped))
+    return by_platform(keys, order, count, cpu=by_digits, accelerator=_comparison_sort)
 
 
 def inverse(order: Array, count: Any) -> Array:
@@ -56,13 +61,11 @@ def _places_by_pairs(keys: Array) -> Array:
     """Count the rows before each: one vector pass, where a sort of so few is all overhead."""
     size = keys.shape[1]
     rows = jnp.arange(size + -size % 32, dtype=jnp.int32)
-    others = jnp.pad(
-        keys, ((0, 0), (0, len(rows) - size)), constant_values=jnp.iinfo(keys.dtype).max
-    )
+    last = jnp.iinfo(keys.dtype).max
+    others = jnp.pad(keys, ((0, 0), (0, len(rows) - size)), constant_values=last)
+    others = others.reshape(len(keys), -1, 32, 1)
     before = rows.reshape(-1, 32, 1) < rows[None, None, :size]
-    for mine, other in zip(
-        keys[::-1, None, None], others[::-1].reshape(len(keys), -1, 32, 1), strict=True
-    ):
+    for mine, other in zip(keys[::-1, None, None], others[::-1], strict=True):
         before = (other < mine) | ((other == mine) & before)
     counts = before.sum(axis=1, dtype=jnp.int32)  # XLA fuses a sum of up to 32 with its terms
     return lax.optimization_barrier(counts).sum(axis=0, dtype=jnp.int32)
@@ -73,8 +76,8 @@ def _comparison_sort(keys: Array, order: Array, count: Array) -> Array:
     return lax.sort((unused, *keys[:, order], order), num_keys=1 + len(keys))[-1]
 
 
-def _radix_sort(keys: Array, order: Array, count: Array) -> Array:
-    """Sort by the leading digits of the first key, which seldom tie, and finish by insertion.
+def _radix_sort(keys: Array, order: Array, count: Array, n_leading: int) -> Array:
+    """Sort by the leading digits of the first keys, which seldom tie, and finish by insertion.
 
     If that takes too many moves, sort by every digit of every key: linear time whatever the data.
     """
@@ -82,7 +85,7 @@ def _radix_sort(keys: Array, order: Array, count: Array) -> Array:
 
     def attempt(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         _, in_full, _ = carry
-        n_keys = jnp.where(in_full, len(keys), (count > _FEW_ROWS).astype(jnp.int32))
+        n_keys = jnp.where(in_full, len(keys), n_leading * (count > _FEW_ROWS).astype(jnp.int32))
         n_bits = jnp.where(in_full, 64, leading_bits).astype(jnp.int32)
 
         def sort_by_key(i: Array, rough: Array) -> Array:

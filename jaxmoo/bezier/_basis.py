@@ -8,12 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmoo._core.boundary import like_input
-from jaxmoo._core.checks import Array, ArrayLike, as_count, as_floats, is_traced, require
+from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, require
 from jaxmoo._core.rows import for_each_row
+from jaxmoo._core.settings import as_count
 from jaxmoo.sampling import compositions
 
-MAX_DEGREE = 100
-MAX_CONTROL_POINTS = 2**16
+LARGEST_DEGREE = 100
+_MOST_CONTROL_POINTS = 2**16
+_MOST_VERTICES = 4096
 _ROUNDING = 0.005  # in each coordinate: two decimals
 
 
@@ -26,11 +28,12 @@ def indices(degree: int, n_vertices: int) -> np.ndarray:
                [1, 1],
                [0, 2]])
     """
-    degree, n_vertices = as_count(degree, "degree", least=0), as_count(n_vertices, "n_vertices")
-    if degree > MAX_DEGREE or math.comb(degree + n_vertices - 1, degree) > MAX_CONTROL_POINTS:
+    degree = as_count(degree, "degree", least=0, most=LARGEST_DEGREE)
+    n_vertices = as_count(n_vertices, "n_vertices", most=_MOST_VERTICES)
+    if (count := math.comb(degree + n_vertices - 1, degree)) > _MOST_CONTROL_POINTS:
         raise ValueError(
-            f"Degree {degree} with {n_vertices} vertices is past the limits of degree "
-            f"{MAX_DEGREE} and {MAX_CONTROL_POINTS:,} control points."
+            f"With degree {degree} and {n_vertices} vertices there are {count:.3g} control points, "
+            f"and the limit is {_MOST_CONTROL_POINTS:,}. Lower the degree."
         )
     return _indices(degree, n_vertices)
 
@@ -59,24 +62,23 @@ def bernstein(t: Array, degree: int) -> Array:
     return functools.reduce(jnp.multiply, (stacked[v, table[:, v]] for v in range(len(t))))
 
 
-def as_params(params: ArrayLike, rows: Array = np.True_) -> Array:
+def as_params(params: ArrayLike, rows: Array = np.True_, *, name: str = "params") -> Array:
     """Checked points of the simplex. Concrete ones that were rounded are put back on it."""
-    t = as_floats(params, "params")
+    t = as_floats(params, name)
     if not t.ndim or not t.shape[-1]:
-        raise ValueError(f"params must have shape (..., V), not {t.shape}.")
+        raise ValueError(f"{name} must have shape (..., V), not {t.shape}.")
     if is_traced(t):
         return t
     demand = "on the simplex: not negative, and adding up to 1"
-    require(on_simplex(t) | ~rows, t, "params", demand)
+    require(on_simplex(t) | ~rows, t, name, demand)
     with np.errstate(invalid="ignore", divide="ignore"):
         return t / _sums(t)[..., None]
 
 
 def on_simplex(t: Array) -> Array:
     """Which rows are on the simplex, to within rounding."""
-    return (abs(_sums(t) - 1) <= min(_ROUNDING * t.shape[-1], 0.1)) & (
-        _sums(t.clip(max=0)) >= -1e-5
-    )
+    adds_up = abs(_sums(t) - 1) <= min(_ROUNDING * t.shape[-1], 0.1)
+    return adds_up & (_sums(t.clip(max=0)) >= -1e-5)
 
 
 def positions(table: np.ndarray, wanted: np.ndarray) -> np.ndarray:

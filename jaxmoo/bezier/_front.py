@@ -12,26 +12,27 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxmoo._core.boundary import call_wide, pad, padded_size
+from jaxmoo._core.boundary import call_wide, padded
 from jaxmoo._core.checks import (
     Array,
     ArrayLike,
-    as_count,
-    as_floats,
+    as_positive,
     as_scalar,
     in_common,
     is_traced,
-    namespace,
-    require,
 )
-from jaxmoo._core.maths import matmul
-from jaxmoo._core.points import Points, as_points
+from jaxmoo._core.maths import extremes, matmul
+from jaxmoo._core.points import Points, all_minimized, as_points
+from jaxmoo._core.settings import as_count, as_option, as_step_limit
+from jaxmoo._core.tables import as_table
 from jaxmoo.bezier._basis import bernstein, indices
-from jaxmoo.bezier._fit import Fit, fittable_indices
+from jaxmoo.bezier._fit import Fit
 from jaxmoo.bezier._model import Model, evaluate
+from jaxmoo.bezier._problem import fittable_indices
 from jaxmoo.bezier._projection import nearest
-from jaxmoo.loop import Status
-from jaxmoo.pareto._dominance import efficient
+from jaxmoo.loop import Status, as_status
+from jaxmoo.pareto._dominance import finite_rows
+from jaxmoo.pareto._kernels import efficient
 from jaxmoo.pareto._spread import unit_scaled
 
 _TOLERANCE = 1e-3  # the relative gain of a round at which the fit has converged
@@ -53,12 +54,14 @@ def fit_front(
     Vertex m is where objective m is best. Each output counts on the scale of its range.
 
     Args:
-        values: (n, M) points of the front. Rows that are not finite are left out.
+        values: (n, M) points of the front, or a search's result. Rows that are not finite are left
+            out.
         degree: The polynomial degree.
         method: `"all-at-once"` fits all control points together. `"skeleton"` fits the vertices,
             then each edge, and so on, each face to the points that are efficient for its
             objectives; it suits samples of the subproblems' fronts.
-        objectives: (n, M), if `values` is something else of the same points, such as their inputs.
+        objectives: (n, M) or a result, if `values` is something else of the same points, such as
+            their inputs.
         minimize, mask: As for `pareto.is_pareto_efficient`.
         stiffness: How hard each control point is pulled towards the flat simplex, against 1 for a
             sample. It keeps the surface from straying where there are no points.
@@ -69,40 +72,27 @@ def fit_front(
         >>> fit_front(np.column_stack([t**2, (1 - t) ** 2]), degree=2).model([0.5, 0.5]).round(2)
         array([0.25, 0.25])
     """
-    if method not in ("all-at-once", "skeleton"):
-        raise ValueError(f'method must be "all-at-once" or "skeleton", not {method!r}.')
-    y = as_floats(values, "values")
-    points = as_points(
-        y if objectives is None else objectives, minimize, mask, floats=True, name="values"
-    )
-    if y.ndim != 2 or points.costs.ndim != 2 or len(y) != len(points.costs):
-        raise ValueError(
-            f"values and objectives must be (n, N) and (n, M), "
-            f"not {y.shape} and {points.costs.shape}."
-        )
-    n_rows, n_vertices = points.costs.shape
-    fittable_indices(as_count(degree, "degree"), n_vertices, n_rows)
-    pull = as_scalar(stiffness, "stiffness")
-    require(pull > 0, pull, "stiffness", "positive")
+    as_option(method, "method", ("all-at-once", "skeleton"))
+    y, name = as_table(values, "values"), "values" if objectives is None else "objectives"
+    costs = values if objectives is None else objectives
+    points = as_points(costs, minimize, mask, floats=True, name=name)
+    if y.ndim != 2 or points.costs.shape[:-1] != y.shape[:1]:
+        shapes = f"{y.shape} and {points.costs.shape}"
+        raise ValueError(f"values and objectives must be (n, N) and (n, M), not {shapes}.")
+    (n_rows, n_vertices), degree = points.costs.shape, as_count(degree, "degree")
+    fittable_indices(degree, n_vertices, n_rows)
     y, costs = in_common(y, points.costs)
-    live = points.mask & (abs(y) < np.inf).all(axis=1) & (abs(costs) < np.inf).all(axis=1)
+    live = finite_rows(points).mask & (abs(y) < np.inf).all(axis=1)
     if not is_traced(live) and not live.any():
-        raise ValueError("values has no row of finite numbers.")
-    if not is_traced(y, costs, live):
-        y, costs, live = (pad(rows, padded_size(n_rows)) for rows in (y, costs, live))
-    rounds = np.int32(as_count(max_rounds, "max_rounds"))
-    found = call_wide(
-        _fit_front,
-        y,
-        Points(costs, points.minimize, live, None),
-        pull.astype(y.dtype),
-        rounds,
-        degree=int(degree),
-        method=method,
-    )
+        raise ValueError(f"{name} has no row of finite numbers that mask leaves in.")
+    y, costs, live = padded((y, costs, live), fine_from=256)
+    points = Points(costs, points.minimize, live, None)
+    pull = as_positive(as_scalar(stiffness, "stiffness"), "stiffness").astype(y.dtype)
+    rounds = as_step_limit(max_rounds, "max_rounds")
+    found = call_wide(_fit_front, y, points, pull, rounds, degree=degree, method=method)
     controls, t, mse, status, few, n_rounds = (a[()] for a in found)
-    status = Status(int(status)) if namespace(status) is np else status
-    return Fit(Model(int(degree), n_vertices, controls), t[:n_rows], mse, status, few, n_rounds)
+    model = Model(degree, n_vertices, controls)
+    return Fit(model, t[:n_rows], mse, as_status(status), few, n_rounds)
 
 
 @functools.partial(jax.jit, static_argnames=("degree", "method"))
@@ -111,8 +101,8 @@ def _fit_front(
 ) -> tuple[Array, ...]:
     live, n_vertices = points.mask, points.costs.shape[1]
     table = indices(degree, n_vertices)
-    low = values.min(axis=0, where=live[:, None], initial=jnp.inf, keepdims=True)
-    span = values.max(axis=0, where=live[:, None], initial=-jnp.inf, keepdims=True) - low
+    low, high = extremes(values, live[:, None])
+    low, span = low[None], (high - low)[None]
     scaled = jnp.where(live[:, None], unit_scaled(values, live), 0)
     costs = unit_scaled(points.minimized, live)
     flat = matmul(jnp.asarray(table / degree, values.dtype), scaled[_corners(costs, live)])
@@ -128,9 +118,7 @@ def _fit_front(
         face, free = stage
         rows = live
         if method == "skeleton":
-            rows = efficient(
-                Points(jnp.where(face[None], costs, 0), jnp.ones(n_vertices, bool), live, None)
-            )
+            rows = efficient(all_minimized(jnp.where(face[None], costs, 0), live))
         pull = jnp.where(free & ~is_vertex, stiffness, 1)[:, None]
 
         def one_round(state: Any) -> Any:

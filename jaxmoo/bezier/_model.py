@@ -2,26 +2,19 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmoo._core.boundary import call_wide, like_input, pad, padded_size
-from jaxmoo._core.checks import (
-    Array,
-    ArrayLike,
-    as_count,
-    as_floats,
-    in_common,
-    is_traced,
-    namespace,
-)
+from jaxmoo._core.boundary import call_wide, like_input, padded
+from jaxmoo._core.checks import Array, ArrayLike, as_floats, in_common, is_traced, namespace
+from jaxmoo._core.loops import pass_size
 from jaxmoo._core.maths import matmul
 from jaxmoo._core.pytree import pytree, static
-from jaxmoo.bezier._basis import as_params, bernstein, indices, positions
-
-_BASIS_VALUES_AT_ONCE = 2**18
+from jaxmoo._core.settings import as_count, as_instance, as_list
+from jaxmoo.bezier._basis import LARGEST_DEGREE, as_params, bernstein, indices, positions
 
 
 @pytree
@@ -48,23 +41,21 @@ class Model:
         rows, controls = in_common(t.reshape(-1, self.n_vertices), self.control_points)
         n_rows = len(rows)
         if not is_traced(rows, controls):
-            rows = pad(rows, padded_size(n_rows, steps=1 if n_rows < 2048 else 4))
+            rows = padded(rows, fine_from=2048)
         values = call_wide(evaluate, controls, rows, degree=self.degree)[:n_rows]
         return like_input(values.reshape(*t.shape[:-1], controls.shape[1]), params)
 
     def face(self, vertices: Sequence[int]) -> "Model":
         """The restriction to the face with these vertices, in this order."""
-        chosen = list(vertices)
+        chosen = [as_count(v, "vertices", least=0) for v in as_list(vertices, "vertices")]
         if not chosen or len(set(chosen) & set(range(self.n_vertices))) != len(chosen):
-            raise ValueError(
-                f"vertices must be distinct numbers below {self.n_vertices}, not {chosen}."
-            )
+            raise ValueError(f"vertices must be distinct and below {self.n_vertices}: {chosen}.")
         wanted = indices(self.degree, len(chosen)) @ np.eye(self.n_vertices, dtype=int)[chosen]
         return Model(self.degree, len(chosen), self.control_points[positions(self.indices, wanted)])
 
     def elevate(self, by: int = 1) -> "Model":
         """The same map with a higher degree."""
-        if as_count(by, "by", least=0) == 0:
+        if as_count(by, "by", least=0, most=LARGEST_DEGREE - self.degree) == 0:
             return self
         indices(self.degree + by, self.n_vertices)
         raised, xp = indices(self.degree + 1, self.n_vertices), namespace(self)
@@ -93,10 +84,15 @@ def model(control_points: ArrayLike, degree: int, n_vertices: int) -> Model:
     return Model(int(degree), int(n_vertices), controls)
 
 
+def as_model(model: Any) -> Model:
+    """A model, or that of a fit."""
+    return as_instance(getattr(model, "model", model), Model, "model", "bezier.fit or bezier.model")
+
+
 @functools.partial(jax.jit, static_argnames="degree")
 def evaluate(controls: Array, t: Array, degree: int) -> Array:
     """(Q, N) values at (Q, V) parameters, in blocks that stay in the cache."""
-    n_blocks = max(len(t) * len(controls) // _BASIS_VALUES_AT_ONCE, 1)
+    n_blocks = max(len(t) * len(controls) // pass_size(cpu=2**18, accelerator=2**25), 1)
     blocks = jnp.pad(t, ((0, -len(t) % n_blocks), (0, 0))).reshape(n_blocks, -1, t.shape[1])
     offsets = (controls - controls[:1]).T  # so that a large common part is not rounded K times
     values = jax.lax.map(lambda block: matmul(offsets, bernstein(block.T, degree)).T, blocks)

@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxmoo import sampling
@@ -11,7 +10,7 @@ from jaxmoo._core.checks import Array, ArrayLike, as_floats, in_common
 from jaxmoo._core.maths import matmul
 from jaxmoo._core.rows import for_each_row
 from jaxmoo.bezier._basis import bernstein
-from jaxmoo.bezier._model import Model
+from jaxmoo.bezier._model import Model, as_model
 
 _GRID_POINTS = 100
 
@@ -20,14 +19,16 @@ def project(model: Model, points: ArrayLike) -> Array:
     """The (..., V) parameters at which the model is nearest to each of (..., N) points.
 
     Damped Gauss-Newton steps refine the nearest point of a grid, so on a surface that folds back on
-    itself the minimum may be a local one. A point with a NaN gives NaN.
+    itself the minimum may be a local one. A point with a NaN gives NaN. `model` may be a fit.
 
     Example:
-        >>> line = Model(1, 2, np.array([[0.0, 0], [4, 0]]))
+        >>> from jaxmoo import bezier
+        >>> line = bezier.model([[0, 0], [4, 0]], degree=1, n_vertices=2)
         >>> project(line, [[1, 5], [9, 1]]).round(6)
         array([[0.75, 0.25],
                [0.  , 1.  ]])
     """
+    model = as_model(model)
     rows, controls = in_common(as_floats(points, "points"), model.control_points)
     if rows.shape[-1:] != controls.shape[1:]:
         raise ValueError(f"points must have shape (..., {controls.shape[-1]}), not {rows.shape}.")
@@ -62,9 +63,8 @@ def nearest(point: Array, model: Model, face: Array, guess: Array, n_steps: int)
         along = jnp.diag(moving) - jnp.outer(moving, moving) / moving.sum()
         tangents = matmul(jacobian, along)
         normal = matmul(tangents.T, tangents)
-        normal += (damping * normal.trace() + jnp.finfo(t.dtype).tiny ** 0.5) * np.eye(
-            size, dtype=t.dtype
-        )
+        ridge = damping * normal.trace() + jnp.finfo(t.dtype).tiny ** 0.5
+        normal += ridge * jnp.eye(size, dtype=t.dtype)
         trial = jnp.maximum(t - matmul(along, jnp.linalg.solve(normal, matmul(along, slopes))), 0)
         trial /= trial.sum()
         better = distance(trial) < least
@@ -73,6 +73,5 @@ def nearest(point: Array, model: Model, face: Array, guess: Array, n_steps: int)
 
     distances = jax.vmap(distance)(grid)
     start = jnp.where(distance(guess) < distances.min(), guess, grid[distances.argmin()])
-    return lax.fori_loop(
-        0, n_steps, step, (start, distance(start), jnp.asarray(1e-2, point.dtype))
-    )[0]
+    damping = jnp.asarray(1e-2, point.dtype)
+    return lax.fori_loop(0, n_steps, step, (start, distance(start), damping))[0]

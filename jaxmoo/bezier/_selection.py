@@ -10,13 +10,15 @@ import numpy as np
 
 from jaxmoo import sampling
 from jaxmoo._core.boundary import call_wide
-from jaxmoo._core.checks import Array, ArrayLike, as_count
-from jaxmoo.bezier._basis import as_params, basis
-from jaxmoo.bezier._fit import as_problem, fittable_indices
+from jaxmoo._core.checks import Array, ArrayLike
+from jaxmoo._core.settings import as_count, as_list
+from jaxmoo.bezier._basis import LARGEST_DEGREE, as_params, basis, positions
 from jaxmoo.bezier._model import evaluate
-from jaxmoo.bezier._solve import Problem, solve
+from jaxmoo.bezier._problem import Problem, as_problem, fittable_indices
+from jaxmoo.bezier._solve import solve
 
 _CANDIDATES = 2000
+_MOST_SUGGESTIONS = 2**16
 
 
 class DegreeChoice(NamedTuple):
@@ -45,23 +47,22 @@ def choose_degree(
         >>> choose_degree(np.hstack([t, 1 - t]), t**2, degrees=[1, 2, 3]).degree
         2
     """
-    problems = {
-        degree: as_problem(params, values, degree, weights)[0] for degree in sorted(degrees)
-    }
+    given = as_list(degrees, "degrees", most=LARGEST_DEGREE + 1)
+    degrees = sorted(as_count(d, "degrees", least=0, most=LARGEST_DEGREE) for d in given)
+    problems = {degree: as_problem(params, values, degree, weights)[0] for degree in degrees}
     if not problems:
         raise ValueError("degrees is empty.")
     first = next(iter(problems.values()))
     [used] = np.nonzero((first.weights > 0) & ~np.isnan(first.values).any(axis=1))
     if len(used) < 2:
-        raise ValueError("Cross-validation needs at least two samples.")
+        raise ValueError("values has one sample, and cross-validation needs at least two.")
     folds = min(as_count(folds, "folds", least=2), len(used))
     held = np.zeros((folds, len(first.t)), bool)
     held[np.arange(len(used)) % folds, np.random.default_rng(0).permutation(used)] = True
     by_fold = {d: call_wide(_held_out, problem, held, degree=d) for d, problem in problems.items()}
     best = min(by_fold.values(), key=np.mean)
-    rounding = (100 * np.finfo(best.dtype).eps) ** 2 * np.square(first.values[used]).sum(
-        axis=1
-    ).mean()
+    mean_square = np.square(first.values[used]).sum(axis=1).mean()
+    rounding = (100 * np.finfo(best.dtype).eps) ** 2 * mean_square
     enough = best.mean() + best.std(ddof=1) / folds**0.5 + rounding
     errors = {degree: float(errors.mean()) for degree, errors in by_fold.items()}
     return DegreeChoice(next(degree for degree, error in errors.items() if error <= enough), errors)
@@ -79,15 +80,15 @@ def suggest(params: ArrayLike, degree: int, n: int = 1) -> np.ndarray:
     taken = as_params(params)
     if taken.ndim != 2:
         raise ValueError(f"params must have shape (m, V), not {taken.shape}.")
-    n_vertices, count = taken.shape[1], as_count(n, "n")
+    n_vertices, count = taken.shape[1], as_count(n, "n", most=_MOST_SUGGESTIONS)
     size = max(_CANDIDATES, 4 * (count + len(taken)))
     fittable_indices(degree, n_vertices, size * count // 64)
     candidates = sampling.simplex_grid_of(n_vertices, size)
     rows, known = basis(candidates, degree), basis(taken.astype(float), degree)
     covariance = np.linalg.inv(known.T @ known + 1e-6 * np.eye(rows.shape[1]))
     variances, picks = np.einsum("ck,ck->c", rows @ covariance, rows), []
-    for row in taken:  # a solution that is known is not worth solving for again
-        variances[np.abs(candidates - row).max(axis=1) < 1e-6] = -np.inf
+    # A solution that is known is not worth solving for again.
+    variances[positions(_on_a_fine_grid(taken), _on_a_fine_grid(candidates)) >= 0] = -np.inf
     for _ in range(count):
         picks.append(variances.argmax())
         gain = covariance @ rows[picks[-1]]
@@ -96,6 +97,10 @@ def suggest(params: ArrayLike, degree: int, n: int = 1) -> np.ndarray:
         variances -= np.square(rows @ gain)
         variances[picks[-1]] = -np.inf
     return candidates[picks]
+
+
+def _on_a_fine_grid(params: np.ndarray) -> np.ndarray:
+    return np.round(params.astype(float) * 1e5).astype(int)
 
 
 @functools.partial(jax.jit, static_argnames="degree")

@@ -10,8 +10,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxmoo import pareto
-from jaxmoo._core.checks import Array, ArrayLike, as_floats, as_scalar, host_generator, require
+from jaxmoo._core.checks import Array, ArrayLike, require
+from jaxmoo._core.names import listing
 from jaxmoo._core.points import as_points
+from jaxmoo._core.settings import as_count, as_level, host_generator
+from jaxmoo._core.tables import as_samples
 
 _FEWEST_POINTS = 10
 _MOST_POINTS = {1: 1000, 2: 200}  # by the dimension of the holes that are looked for
@@ -40,12 +43,9 @@ class Simpliciality:
         for objectives, faults in self.failures.items():
             lines += [f"- Objectives {objectives}: {fault}." for fault in faults]
         if self.untested:
-            lines.append(
-                f"- Too few points to test objectives {', '.join(map(str, self.untested))}."
-            )
-        return "\n".join(
-            [*lines, "The test can only reject; it never shows that a problem is simplicial."]
-        )
+            lines.append(f"- Too few points to test objectives {listing(self.untested)}.")
+        lines.append("The test can only reject; it never shows that a problem is simplicial.")
+        return "\n".join(lines)
 
 
 def simpliciality(
@@ -67,36 +67,20 @@ def simpliciality(
         key: For the resamples, and for the 1,000 points that stand for a larger sample.
         alpha: The level for each subproblem.
     """
-    points, inputs = as_points(costs, minimize, floats=True), as_floats(x, "x")
-    values = np.where(points.minimize, points.costs, -points.costs)
-    if (
-        values.ndim != 2
-        or inputs.ndim != 2
-        or len(inputs) != len(values)
-        or values.shape[1] > _MOST_OBJECTIVES
-    ):
-        raise ValueError(
-            "x and costs must be (n, D) and (n, M) with M <= 8, "
-            f"not {inputs.shape} and {values.shape}."
-        )
+    points = as_points(costs, minimize, floats=True)
+    inputs, values = as_samples(x=x, costs=np.where(points.minimize, points.costs, -points.costs))
+    as_count(values.shape[1], "The number of objectives in costs", most=_MOST_OBJECTIVES)
     require(np.isfinite(inputs), inputs, "x", "finite")
-    level = as_scalar(alpha, "alpha")
-    require((level > 0) & (level < 1), level, "alpha", "between 0 and 1")
-    rng, usable = (
-        host_generator(key),
-        np.isfinite(values).all(axis=1),
-    )
-    failures, untested = {}, []
+    level, rng = as_level(alpha, "alpha"), host_generator(key)
+    failures, untested, usable = {}, [], np.isfinite(values).all(axis=1)
     for size in range(values.shape[1], 0, -1):
         for objectives in itertools.combinations(range(values.shape[1]), size):
-            efficient = pareto.is_pareto_efficient(values[:, objectives], mask=usable)
-            dimension = 2 if size > 3 else 1
+            y, dimension = values[:, objectives], 2 if size > 3 else 1
+            efficient = pareto.is_pareto_efficient(y, mask=usable)
             rows = rng.permutation(np.flatnonzero(efficient))[: _MOST_POINTS[dimension]]
             if len(rows) < _FEWEST_POINTS:
                 untested += [objectives] * (size > 1)  # one objective should have one optimum
-            elif faults := list(
-                _faults(inputs[rows], values[rows][:, objectives], dimension, rng, alpha)
-            ):
+            elif faults := list(_faults(inputs[rows], y[rows], dimension, rng, level)):
                 failures[objectives] = faults
     return Simpliciality(failures, untested)
 

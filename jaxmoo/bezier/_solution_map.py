@@ -9,16 +9,18 @@ import numpy as np
 
 from jaxmoo import sampling
 from jaxmoo._core import exact, lbfgs
+from jaxmoo._core.boundary import padded_size, to_host
 from jaxmoo._core.checks import (
     Array,
     ArrayLike,
-    as_count,
     as_floats,
     in_common,
     is_traced,
     namespace,
+    require,
 )
 from jaxmoo._core.pytree import callable_pytree, pytree
+from jaxmoo._core.settings import as_step_limit
 from jaxmoo.bezier._basis import as_params, indices
 from jaxmoo.bezier._fit import fit
 from jaxmoo.bezier._model import Model
@@ -72,14 +74,16 @@ def solve_weighted_sums(
     Returns:
         The (n, D) solutions, their (n, M) values, and whether each search converged.
     """
-    first, t = as_floats(start, "start"), as_params(weights)
-    if first.ndim != 1 or t.ndim != 2:
-        raise ValueError(
-            f"start and weights must be (D,) and (n, M), not {first.shape} and {t.shape}."
-        )
-    return _solve(
-        callable_pytree(objectives, "objectives"), first, t, as_count(max_steps, "max_steps")
+    first, t = _as_start(start), as_params(weights, name="weights")
+    if t.ndim != 2 or not len(t):
+        raise ValueError(f"weights must have shape (n, M) with rows, not {t.shape}.")
+    function, steps = (
+        callable_pytree(objectives, "objectives"),
+        as_step_limit(max_steps, "max_steps"),
     )
+    rows = t if is_traced(t) else np.resize(t, (padded_size(len(t), fine_from=16), t.shape[1]))
+    solved = _solve(function, first, rows, steps)
+    return tuple(a[: len(t)] for a in (solved if is_traced(solved) else to_host(solved)))
 
 
 def solution_map(
@@ -109,11 +113,13 @@ def solution_map(
         >>> found([0.75, 0.25])[0].round(3)
         array([2.])
     """
-    first = jax.ShapeDtypeStruct(np.shape(start), exact.float_type())
+    first = jax.ShapeDtypeStruct(_as_start(start).shape, exact.float_type())
     m = math.prod(jax.eval_shape(callable_pytree(objectives, "objectives"), first).shape)
     if weights is None:
         weights = sampling.simplex_grid_of(m, 2 * len(indices(degree, m)))
-    taught, held = as_params(weights), sampling.random_simplex(key, _HELD_OUT, m)
+    taught, held = as_params(weights, name="weights"), sampling.random_simplex(key, _HELD_OUT, m)
+    if taught.shape[1:] != (m,) or not len(taught):
+        raise ValueError(f"weights must have shape (n, {m}) with rows, not {taught.shape}.")
     xp = namespace(taught, held, start)
     taught, held = in_common(taught, held)
     *solved, converged = solve_weighted_sums(
@@ -127,6 +133,14 @@ def solution_map(
     return SolutionMap(models[0], models[1], errors[0], errors[1], converged.all())
 
 
+def _as_start(start: ArrayLike) -> Array:
+    point = as_floats(start, "start")
+    if point.ndim != 1 or not point.size:
+        raise ValueError(f"start must be one (D,) point, not of shape {point.shape}.")
+    require(abs(point) < np.inf, point, "start", "finite")
+    return point
+
+
 @jax.jit
 def _solve(
     objectives: Any, start: Array, weights: Array, max_steps: Array
@@ -137,9 +151,10 @@ def _solve(
         )
 
     def one(w: Array) -> tuple[Array, Array, Array]:
-        found = lbfgs.minimize(
-            lambda x: (w * objectives(x)).sum(), start, max_steps=max_steps, tolerance=0
-        )
+        def weighted_sum(x: Array) -> Array:
+            return (w * objectives(x)).sum()
+
+        found = lbfgs.minimize(weighted_sum, start, max_steps=max_steps, tolerance=0)
         return found.x, objectives(found.x), found.converged
 
     return jax.vmap(one)(weights.astype(start.dtype))

@@ -1,35 +1,21 @@
 """The control points that minimise a loss, by preconditioned L-BFGS or in closed form."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxmoo._core import lbfgs
 from jaxmoo._core.maths import matmul, root
-from jaxmoo.bezier._basis import bernstein, indices, on_simplex, positions
+from jaxmoo.bezier._basis import bernstein, on_simplex
+from jaxmoo.bezier._problem import Problem
+from jaxmoo.bezier._smoothing import penalty_matrix, rescue_weight, whitening
 from jaxmoo.loop import Status, next_status
 
-_UNKNOWN_MISFIT = 0.05  # of the variance: assumed when the samples are too few to measure it
 _GRAM_ERROR = 2e-4  # the Gram matrix has a condition of about 4^degree
-_LEAST_RESCUE = 1e-3
-
-
-class Problem(NamedTuple):
-    """Samples and settings. Values are measured from `origin`, so that offsets cost no digits."""
-
-    t: Array  # (n, V)
-    values: Array  # (n, N)
-    weights: Array  # (n,)
-    start: Array  # (K, N) where to start, and what the fixed control points are
-    free: Array  # (K,)
-    smoothness: Array
-    origin: Array  # (N,)
 
 
 class Solution(NamedTuple):
@@ -55,10 +41,8 @@ def solve(
     sound = on_simplex(problem.t) & jnp.isfinite(problem.values).all(axis=1)
     valid = used.any() & (sound | ~used).all() & (problem.weights >= 0).all()
     t = jnp.where(used[:, None], problem.t, 1)
-    values, weights = (
-        jnp.where(used[:, None], problem.values, 0).T,
-        jnp.where(used, problem.weights, 0),
-    )
+    values = jnp.where(used[:, None], problem.values, 0).T
+    weights = jnp.where(used, problem.weights, 0)
     weights /= weights.sum()
     basis, free = bernstein((t / t.sum(axis=1, keepdims=True)).T, degree), problem.free
     stacked = jnp.vstack([basis, values]) * root(weights)[None]
@@ -69,28 +53,21 @@ def solve(
     left = moments - matmul(gram, problem.start)
     squares -= (problem.start * (moments + left)).sum(axis=0)
 
-    bending, slopes = (
-        jnp.asarray(_differences(degree, t.shape[1], order), t.dtype) for order in (2, 1)
-    )
     sums = lax.stop_gradient((gram, left / spread[None], squares / spread**2))
-    grid = bernstein(_grid(degree, t.shape[1]).astype(t.dtype), degree)
-    rescue = _rescue(*sums, used.sum().astype(t.dtype), free, grid)
-    # Bending leaves a flat surface free to tilt, so a rescue also restrains the slopes a little.
-    curvature = problem.smoothness * (degree * (degree - 1)) ** 2 / max(len(bending), 1)
-    penalty = jnp.vstack([root(curvature + rescue) * bending, root(rescue / 100) * slopes])
+    rescue = rescue_weight(*sums, used.sum().astype(t.dtype), free, degree, t.shape[1])
+    penalty = penalty_matrix(problem.smoothness, rescue, degree, t.shape[1])
 
     def residuals(controls: Array) -> Array:
         return matmul(controls.T, basis) - values
 
     if method == "direct":
-        controls = _least_squares(
-            basis, residuals(problem.start), weights, penalty, problem.start, free
-        )
+        misfit = residuals(problem.start)
+        controls = _least_squares(basis, misfit, weights, penalty, problem.start, free)
         converged, n_steps = jnp.array(True), jnp.int32(0)
     else:
         # The squared loss separates, so each output can be brought to the same scale.
         scale = spread if loss is None else jnp.full_like(spread, spread.max())
-        whitener = _whitener(gram + matmul(penalty.T, penalty), free)
+        whitener = whitening(gram + matmul(penalty.T, penalty), free)
 
         def controls_at(z: Array) -> Array:
             return problem.start + matmul(whitener.T, z) * scale[None]
@@ -110,13 +87,8 @@ def solve(
             return ((move * (matmul(gram, move) - 2 * left / scale[None])).sum() + bent) / 2
 
         resolution = 8 * jnp.finfo(t.dtype).eps
-        found = lbfgs.minimize(
-            objective,
-            jnp.zeros_like(problem.start),
-            max_steps=max_steps,
-            tolerance=resolution,
-            least_gain=resolution**2,
-        )
+        stop = {"max_steps": max_steps, "tolerance": resolution, "least_gain": resolution**2}
+        found = lbfgs.minimize(objective, jnp.zeros_like(problem.start), **stop)
         controls, converged, n_steps = controls_at(found.x), found.converged, found.n_steps
         controls = jnp.where(jnp.isfinite(found.value), controls, jnp.nan)
 
@@ -127,16 +99,13 @@ def solve(
         Status.BUDGET: ~converged,
         Status.CONVERGED: converged,
     }
-    return Solution(
-        controls, mse, next_status(jnp.int32(Status.RUNNING), outcomes), rescue > 0, n_steps
-    )
+    status = next_status(jnp.int32(Status.RUNNING), outcomes)
+    return Solution(controls, mse, status, rescue > 0, n_steps)
 
 
 def _per_row(losses: Array, used: Array) -> Array:
     if losses.shape[:1] != used.shape:
-        raise ValueError(
-            f"loss must return one value per row or per entry, not shape {losses.shape}."
-        )
+        raise ValueError(f"loss must give a value per row or per entry, not {losses.shape}.")
     return jnp.where(used, losses.reshape(len(used), -1).sum(axis=1), 0)
 
 
@@ -147,52 +116,6 @@ def _least_squares(
     roots, eps = root(weights)[:, None], jnp.finfo(basis.dtype).eps
     matrix = jnp.where(free[None], jnp.vstack([basis.T * roots, penalty]), 0)
     targets = jnp.vstack([misfit.T * roots, matmul(penalty, start), jnp.zeros_like(start)])
-    q, r = jnp.linalg.qr(
-        jnp.vstack([matrix, jnp.diag(jnp.where(free, eps / 4, 1).astype(basis.dtype))])
-    )
+    anchors = jnp.diag(jnp.where(free, eps / 4, 1).astype(basis.dtype))
+    q, r = jnp.linalg.qr(jnp.vstack([matrix, anchors]))
     return start - lax.linalg.triangular_solve(r, matmul(q.T, targets), left_side=True)
-
-
-def _jitter(gram: Array) -> Array:
-    return 4 * jnp.finfo(gram.dtype).eps * gram.diagonal().max() * len(gram) ** 0.5
-
-
-def _whitener(gram: Array, free: Array) -> Array:
-    """W with W gram W' = 1 on the free control points, and 0 on the others."""
-    identity = jnp.eye(len(gram), dtype=gram.dtype)
-    factor = jnp.linalg.cholesky(
-        jnp.where(free[:, None] & free[None], gram + _jitter(gram) * identity, identity)
-    )
-    return lax.linalg.triangular_solve(
-        factor, jnp.diag(free.astype(gram.dtype)), left_side=True, lower=True
-    )
-
-
-def _rescue(
-    gram: Array, moments: Array, squares: Array, n: Array, free: Array, grid: Array
-) -> Array:
-    """A weight on bending if least squares could stray past the data's spread, and else 0."""
-    whitener, spare = _whitener(gram, free), n - free.sum().astype(gram.dtype)
-    misfit = (squares - jnp.square(matmul(whitener, moments)).sum(axis=0)).max().clip(0)
-    misfit = jnp.where(spare > 0, misfit * n / jnp.maximum(spare, 1), _UNKNOWN_MISFIT)
-    leverage = jnp.square(matmul(whitener, grid)).sum(axis=0).max()
-    wild = (leverage * misfit > n) | (leverage * _jitter(gram) > 0.02)
-    return jnp.where(wild, (_LEAST_RESCUE + jnp.where(spare > 0, misfit, 0)) / n, 0)
-
-
-def _grid(degree: int, n_vertices: int) -> Array:
-    return jnp.asarray(indices(max(degree, 1), n_vertices).T / max(degree, 1))
-
-
-@functools.cache
-def _differences(degree: int, n_vertices: int, order: int) -> np.ndarray:
-    """First or second differences of the control points along every edge direction."""
-    table, steps = indices(degree, n_vertices), np.eye(n_vertices, dtype=int)
-    blocks, identity = [np.zeros((0, len(table)))], np.eye(len(table))
-    for a, b in itertools.combinations(steps, 2) if degree >= order else ():
-        base = indices(degree - order, n_vertices)
-        line = [
-            identity[positions(table, base + k * a + (order - k) * b)] for k in range(order + 1)
-        ]
-        blocks.append(np.diff(line, order, axis=0)[0])
-    return np.vstack(blocks)

@@ -10,8 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmoo._core.boundary import call_wide
-from jaxmoo._core.checks import Array, ArrayLike, as_count, as_floats, in_common, namespace, require
+from jaxmoo._core.checks import (
+    Array,
+    ArrayLike,
+    as_floats,
+    broadcast,
+    in_common,
+    namespace,
+    require,
+)
 from jaxmoo._core.maths import matmul
+from jaxmoo._core.settings import as_step_limit
 from jaxmoo.bezier._basis import as_params
 
 __all__ = ["Solutions", "solve", "to_penalties", "to_weights"]
@@ -35,7 +44,7 @@ def solve(x: ArrayLike, y: ArrayLike, weights: ArrayLike, *, max_steps: int = 10
         array([[2.],
                [0.]])
     """
-    x, y, t = in_common(as_floats(x, "x"), as_floats(y, "y"), as_params(weights))
+    x, y, t = in_common(as_floats(x, "x"), as_floats(y, "y"), as_params(weights, name="weights"))
     if x.ndim != 2 or not x.size or y.shape != x.shape[:1] or t.shape[1:] != (3,):
         raise ValueError(
             "x, y and weights must be (n, D), (n,) and (W, 3), "
@@ -43,7 +52,11 @@ def solve(x: ArrayLike, y: ArrayLike, weights: ArrayLike, *, max_steps: int = 10
         )
     require(abs(x) < np.inf, x, "x", "finite")
     require(abs(y) < np.inf, y, "y", "finite")
-    return call_wide(_solve, x, y, t, np.int32(as_count(max_steps, "max_steps")))
+    # The rows enter only through their moments, so their number need not be compiled for.
+    xp, centre, level = namespace(x, y), x.mean(axis=0), y.mean()
+    table = xp.column_stack([x - centre[None], y - level])
+    covariance = (table.T @ table if xp is np else matmul(table.T, table)) / len(x)
+    return call_wide(_solve, covariance, centre, level, t, as_step_limit(max_steps, "max_steps"))
 
 
 def to_penalties(weights: ArrayLike) -> tuple[Array, Array]:
@@ -53,7 +66,7 @@ def to_penalties(weights: ArrayLike) -> tuple[Array, Array]:
         >>> [float(value) for value in to_penalties([0.5, 0.125, 0.375])]
         [1.0, 0.25]
     """
-    t = as_params(weights)
+    t = as_params(weights, name="weights")
     if t.shape[-1] != 3:
         raise ValueError(f"weights must have shape (..., 3), not {t.shape}.")
     xp, penalty = namespace(t), t[..., 1] + t[..., 2]
@@ -66,28 +79,27 @@ def to_weights(alpha: ArrayLike, l1_ratio: ArrayLike) -> Array:
     alpha, ratio = in_common(as_floats(alpha, "alpha"), as_floats(l1_ratio, "l1_ratio"))
     require(alpha >= 0, alpha, "alpha", "at least 0")
     require((ratio >= 0) & (ratio <= 1), ratio, "l1_ratio", "from 0 to 1")
-    xp = namespace(alpha, ratio)
-    fit, ratio = xp.broadcast_arrays(1 / (1 + alpha), ratio)
-    return xp.stack([fit, (1 - fit) * ratio, (1 - fit) * (1 - ratio)], axis=-1)
+    fit, ratio = broadcast(alpha=1 / (1 + alpha), l1_ratio=ratio)
+    return namespace(fit).stack([fit, (1 - fit) * ratio, (1 - fit) * (1 - ratio)], axis=-1)
 
 
 @jax.jit
-def _solve(x: Array, y: Array, weights: Array, max_steps: Array) -> Solutions:
-    centred = x - x.mean(axis=0, keepdims=True)
-    gram, moments = matmul(centred.T, centred) / len(x), matmul(y - y.mean(), centred) / len(x)
+def _solve(
+    covariance: Array, centre: Array, level: Array, weights: Array, max_steps: Array
+) -> Solutions:
+    gram, moments, limits = covariance[:-1, :-1], covariance[:-1, -1], jnp.finfo(covariance.dtype)
     # Each coefficient gets its own step, so that the columns' units do not slow the descent.
     scales = jnp.sqrt(jnp.where(gram.diagonal() > 0, gram.diagonal(), 1))
-    curvatures = scales**2 * jnp.maximum(
-        jnp.linalg.eigvalsh(gram / jnp.outer(scales, scales))[-1], 1
-    )
-    tolerance = 8 * jnp.finfo(x.dtype).eps * y.std()
+    steepest = jnp.linalg.eigvalsh(gram / jnp.outer(scales, scales))[-1]
+    curvatures = scales**2 * jnp.maximum(steepest, 1)
+    tolerance = 8 * limits.eps * jnp.sqrt(covariance[-1, -1])
 
     def one(w: Array) -> tuple[Array, Array]:
         def step(carry: Any) -> Any:
             b, ahead, age, _, count = carry
             pulled = w[0] * (curvatures * ahead - matmul(gram, ahead) + moments)
             shrunk = jnp.sign(pulled) * jnp.maximum(jnp.abs(pulled) - w[1], 0)
-            new = shrunk / jnp.maximum(w[0] * curvatures + w[2], jnp.finfo(x.dtype).tiny)
+            new = shrunk / jnp.maximum(w[0] * curvatures + w[2], limits.tiny)
             age = jnp.where((curvatures * (ahead - new) * (new - b)).sum() > 0, 0, age + 1)
             done = (jnp.abs(new - ahead) * scales).max() <= tolerance
             return new, new + age / (age + 3) * (new - b), age, done, count + 1
@@ -98,4 +110,4 @@ def _solve(x: Array, y: Array, weights: Array, max_steps: Array) -> Solutions:
         return b, done
 
     coefficients, converged = jax.vmap(one)(weights)
-    return Solutions(coefficients, y.mean() - matmul(coefficients, x.mean(axis=0)), converged)
+    return Solutions(coefficients, level - matmul(coefficients, centre), converged)

@@ -1,27 +1,28 @@
 """The evolutionary algorithms, as settings of one loop."""
 
 import dataclasses
-import itertools
-import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 import numpy as np
 
-from jaxmoo import loop, sampling
+from jaxmoo import loop
 from jaxmoo._core import exact
-from jaxmoo._core.checks import Array, ArrayLike, as_count, as_key, as_scalar, is_traced, require
+from jaxmoo._core.checks import Array, ArrayLike, as_positive, as_scalar, is_traced
 from jaxmoo._core.pytree import pytree, static
+from jaxmoo._core.settings import MOST_NAMES, as_count, as_key, as_option
 from jaxmoo.evolution._genomes import Genome, UnitGenome
-from jaxmoo.evolution._selection import as_reference_directions, as_selection
-from jaxmoo.loop._search import Goals, as_goals
+from jaxmoo.evolution._niches import as_reference_directions, default_directions
+from jaxmoo.evolution._selection import LEVELS
+from jaxmoo.evolution._variation import usual_mutation_rate
+from jaxmoo.loop._goals import Goals, as_goals
 from jaxmoo.space import as_space
 
 if TYPE_CHECKING:
     from jaxmoo.evolution._state import State
 
-MAX_POPULATION = 2**20
+_LARGEST_POPULATION = 2**20
 
 
 @pytree
@@ -91,20 +92,20 @@ def nsga2(
         >>> float(found.front_x.max().round(1))
         2.0
     """
-    goals, size = as_goals(objectives, minimize, constraints), _size(population, "population", 2)
+    goals = as_goals(objectives, minimize, constraints)
+    size = as_count(population, "population", least=2, most=_LARGEST_POPULATION)
     if isinstance(bounds, Genome):
         genome: Genome | UnitGenome = bounds
     else:
         space = as_space(bounds)
-        rate = min(1 / len(space.names), 0.5) if mutation_rate is None else mutation_rate
-        settings = {
-            "crossover_eta": crossover_eta,
-            "mutation_eta": mutation_eta,
-            "mutation_rate": rate,
-        }
-        genome = UnitGenome(space, *(_positive(value, name) for name, value in settings.items()))
-    if not is_traced(budget) and as_count(budget, "budget") >= 2**31:
-        raise ValueError(f"budget is {budget:,}, and the limit is {2**31 - 1:,}.")
+        rate = usual_mutation_rate(len(space.names)) if mutation_rate is None else mutation_rate
+        genome = UnitGenome(
+            space,
+            _setting(crossover_eta, "crossover_eta"),
+            _setting(mutation_eta, "mutation_eta"),
+            _setting(rate, "mutation_rate"),
+        )
+    budget = budget if is_traced(budget) else as_count(budget, "budget")
     return Design(
         genome=genome,
         goals=goals,
@@ -113,11 +114,11 @@ def nsga2(
         directions=None,
         criteria=np.ones(len(goals.objectives) + 2, bool),
         population=size,
-        selection=as_selection(selection),
+        selection=as_option(selection, "selection", LEVELS),
         front_only=False,
         newcomers=0,
-        n_cases=as_count(novelty_cases, "novelty_cases", least=0),
-        archive=_size(archive, "archive", 0),
+        n_cases=as_count(novelty_cases, "novelty_cases", least=0, most=MOST_NAMES),
+        archive=as_count(archive, "archive", least=0, most=_LARGEST_POPULATION),
     )
 
 
@@ -136,19 +137,12 @@ def nsga3(
     `directions` is (R, M), and by default the finest simplex grid that the population can fill,
     with an inner layer where that grid has no inner point. The rest is as for `nsga2`.
     """
-    design = nsga2(
-        bounds,
-        objectives,
-        budget=budget,
-        population=population,
-        crossover_eta=crossover_eta,
-        **options,
-    )
+    options["crossover_eta"] = crossover_eta
+    design = nsga2(bounds, objectives, budget=budget, population=population, **options)
     m = len(design.goals.objectives) + bool(design.n_cases)
-    rays = _default_directions(m, design.population) if directions is None else directions
-    return dataclasses.replace(
-        design, directions=as_reference_directions(rays, m).astype(exact.float_type())
-    )
+    rays = default_directions(m, design.population) if directions is None else directions
+    rays = as_reference_directions(rays, m).astype(exact.float_type())
+    return dataclasses.replace(design, directions=rays)
 
 
 def front_only(
@@ -189,37 +183,16 @@ def age_fitness(
     return dataclasses.replace(design, newcomers=int(newcomers))
 
 
-def _size(value: int, name: str, least: int) -> int:
-    if as_count(value, name, least=least) > MAX_POPULATION:
-        raise ValueError(f"{name} is {value:,}, and the limit is {MAX_POPULATION:,}.")
-    return int(value)
-
-
-def _positive(value: ArrayLike, name: str) -> Array:
-    number = as_scalar(value, name)
-    require((number > 0) & (number < math.inf), number, name, "positive and finite")
-    return number.astype(exact.float_type())
+def _setting(value: ArrayLike, name: str) -> Array:
+    return as_positive(as_scalar(value, name), name).astype(exact.float_type())
 
 
 def _initial_genomes(genome: Genome | UnitGenome, x: Any, population: int) -> Any:
     like = jax.eval_shape(lambda key: genome.sample(key, 1), jax.random.key(0))
     if isinstance(genome, UnitGenome):
-        n = len(genome.space.undress(x))
+        n = len(genome.space.undress(x, "initial"))
     else:
         n = jax.tree.leaves(jax.tree.map(lambda _, rows: len(rows), like, x))[0]
     if not 0 < n <= population:
-        raise ValueError(
-            f"initial has {n:,} rows, but must have 1 to {population:,}, the population."
-        )
-    return genome.read(x, like, np.ones(n, bool))[0]
-
-
-def _default_directions(m: int, population: int) -> np.ndarray:
-    def finest(room: int) -> int:
-        return next(d for d in itertools.count(1) if m == 1 or math.comb(d + m, d + 1) > room)
-
-    outer = sampling.simplex_grid(m, finest(population))
-    room = population - len(outer)
-    if finest(population) >= m or room < m:
-        return outer
-    return np.vstack([outer, (sampling.simplex_grid(m, finest(room)) + 1 / m) / 2])
+        raise ValueError(f"initial has {n:,} rows, but the population takes 1 to {population:,}.")
+    return genome.read(x, like, np.ones(n, bool), "initial")[0]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmoo._core.boundary import to_host
-from jaxmoo._core.checks import Array, ArrayLike, is_traced
+from jaxmoo._core.checks import Array, ArrayLike, is_traced, namespace
 from jaxmoo._core.draws import quick_uniform
 from jaxmoo._core.pytree import callable_pytree, pytree
 from jaxmoo.evolution._variation import crossed, mutated
@@ -37,21 +37,19 @@ class Genome:
         """What the objective function gets."""
         return genomes
 
-    def read(self, x: Any, like: Any, mask: Array) -> tuple[Any, Array]:
+    def read(self, x: Any, like: Any, mask: Array, name: str = "x") -> tuple[Any, Array]:
         """Genomes from the user's rows, and which are valid."""
 
-        def cast(given: ArrayLike, model: Array) -> Array:
-            rows = (jnp if is_traced(given) else np).asarray(given)
+        def cast(model: Array, given: ArrayLike) -> Array:
+            rows = namespace(given).asarray(given)
             if rows.shape != (len(mask), *model.shape[1:]):
                 raise ValueError(
-                    f"x must stack {len(mask)} genomes of shape {model.shape[1:]}, "
+                    f"{name} must stack {len(mask)} genomes of shape {model.shape[1:]}, "
                     f"not {rows.shape}."
                 )
             return rows.astype(model.dtype)
 
-        return jax.tree.map(lambda model, given: cast(given, model), like, x), np.ones(
-            len(mask), bool
-        )
+        return jax.tree.map(cast, like, x), np.ones(len(mask), bool)
 
 
 def genome(sample: Callable[[Array], Any], vary: Callable[[Array, Any, Any], Any]) -> Genome:
@@ -76,17 +74,15 @@ class UnitGenome:
     mutation_rate: Array
 
     def sample(self, key: Array, n: int) -> Array:
-        return self.space.snap(
-            jax.random.uniform(key, (n, len(self.space.names)), self.space.ends.dtype)
-        )
+        shape = (n, len(self.space.names))
+        return self.space.snap(jax.random.uniform(key, shape, self.space.ends.dtype))
 
     def vary(self, key: Array, mothers: Array, fathers: Array) -> Array:
         crossing, mutating = quick_uniform(key, (2, *mothers.shape), mothers.dtype)
         mutating /= self.mutation_rate
         if mothers.shape[1] < _FEW_VARIABLES:  # a child that crosses none would be a wasted copy
-            crossing = jnp.where(
-                (crossing >= 0.5).all(axis=1, keepdims=True), crossing - 0.5, crossing
-            )
+            none = (crossing >= 0.5).all(axis=1, keepdims=True)
+            crossing = jnp.where(none, crossing - 0.5, crossing)
         child = crossed(crossing, mothers, fathers, self.crossover_eta)
         changed = mutated(mutating, child, self.mutation_eta)
         if self.space.discrete.any():
@@ -102,9 +98,9 @@ class UnitGenome:
         unit = genomes if is_traced(genomes) else to_host(genomes)
         return on_host(self.space).decode(unit)
 
-    def read(self, x: Any, like: Array, mask: Array) -> tuple[Array, Array]:
+    def read(self, x: Any, like: Array, mask: Array, name: str = "x") -> tuple[Array, Array]:
         space = on_host(self.space)
-        values = space.undress(x)
+        values = space.undress(x, name)
         if len(values) != len(mask):
             raise ValueError(f"x has {len(values)} rows, but y has {len(mask)}.")
-        return space.to_unit(values).astype(like.dtype), space.admits(values, mask)
+        return space.to_unit(values).astype(like.dtype), space.admits(values, mask, name)

@@ -1,24 +1,23 @@
 """The evolutionary loop: breed, and let the evaluated children compete."""
 
-import dataclasses
 import functools
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from jaxmoo import loop, pareto
 from jaxmoo._core import exact
 from jaxmoo._core.boundary import pad, padded_size, to_host
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, namespace
-from jaxmoo._core.draws import quick_uniform
 from jaxmoo._core.pytree import pytree
+from jaxmoo.evolution._breeding import next_brood
 from jaxmoo.evolution._design import Design
 from jaxmoo.evolution._survival import Individuals, archived, survivors
 from jaxmoo.loop import Proposal, Status
-from jaxmoo.loop._search import FrontResult, check_budget, front_rows
+from jaxmoo.loop._front import FrontResult, front_rows
+from jaxmoo.loop._goals import check_budget
 
 
 @pytree
@@ -27,6 +26,8 @@ class Result(FrontResult):
 
     population_size: Array
     """How many are alive."""
+    minimize: Array | None = None
+    """(M,) the directions; None in a result from a file in format 1."""
 
 
 @pytree
@@ -57,13 +58,7 @@ class State(loop.State):
             ages = None if self.population.age is None else np.zeros(len(y), np.int32)
         else:
             (genomes, ages), valid = batch.context, np.ones(len(y), bool)
-        violation = None
-        if design.goals.n_constraints:
-            xp = namespace(g)
-            excess = xp.maximum(g, 0).sum(axis=1)
-            violation = xp.where(
-                excess > 0, xp.maximum(excess, np.finfo(dtype).tiny), excess
-            ).astype(dtype)
+        violation = _violation(g, dtype) if design.goals.n_constraints else None
         children = Individuals(genomes, exact.split(y, dtype), violation, ages, errors, mask)
         if not is_traced(self, children) and len(y) != design.population:
             size = design.population if len(y) < design.population else padded_size(len(y))
@@ -72,15 +67,8 @@ class State(loop.State):
 
     def summarize(self) -> Result:
         best = self.population if self.archive is None else self.archive
-        design, status, count, best, alive = (
-            self.design,
-            self.status,
-            self.n_evaluations,
-            best,
-            self.population.alive,
-        )
-        if not is_traced(self):
-            design, status, count, best, alive = to_host((design, status, count, best, alive))
+        parts = (self.design, self.status, self.n_evaluations, best, self.population.alive)
+        design, status, count, best, alive = parts if is_traced(self) else to_host(parts)
         y, minimize = exact.join(best.y), design.goals.minimize
         costs = namespace(y, minimize).where(minimize[..., None, :], y, -y)
         efficient = pareto.is_pareto_efficient(
@@ -89,11 +77,12 @@ class State(loop.State):
         genomes, front_y = front_rows(best.genomes, y, efficient, minimize)
         return Result(
             objectives=design.goals.objectives,
-            status=status if is_traced(status) or status.ndim else Status(int(status)),
+            status=loop.as_status(status),
             n_evaluations=count[()],
             front_x=design.genome.express(genomes),
             front_y=front_y,
             population_size=alive.sum(axis=-1, dtype=np.int32),
+            minimize=minimize,
         )
 
     def identity(self) -> Any:
@@ -109,11 +98,9 @@ def start(design: Design, key: Array) -> State:
     dtype = exact.float_type()
 
     def nobody(n: int) -> Individuals:
+        layout = jax.eval_shape(lambda: design.genome.sample(key, n))
         return Individuals(
-            genomes=jax.tree.map(
-                lambda a: jnp.zeros(a.shape, a.dtype),
-                jax.eval_shape(lambda: design.genome.sample(key, n)),
-            ),
+            genomes=jax.tree.map(jnp.zeros_like, layout),
             y=jnp.zeros((n, len(design.goals.objectives), 3), dtype),
             violation=jnp.zeros(n, dtype) if design.goals.n_constraints else None,
             age=jnp.zeros(n, jnp.int32) if design.newcomers else None,
@@ -128,60 +115,10 @@ def start(design: Design, key: Array) -> State:
 
 @jax.jit
 def _breed(state: State) -> tuple[Any, Array | None, Array]:
-    design, parents, size = state.design, state.population, state.design.population
-    keys = jax.random.split(jax.random.fold_in(state.key, state.n_evaluations), 3)
-    rows, n_alive = jnp.arange(size, dtype=jnp.int32), parents.alive.sum(dtype=jnp.int32)
-
-    def founders() -> tuple[Any, Array | None, Array]:
-        genomes = design.genome.sample(keys[0], size)
-        if design.initial is not None:
-            # Given points lead the first generation, which may be evaluated in parts.
-            given = state.n_evaluations + rows
-
-            def lead(first: Array, rest: Array) -> Array:
-                return _where(given < len(first), first[jnp.minimum(given, len(first) - 1)], rest)
-
-            genomes = jax.tree.map(lead, design.initial, genomes)
-        count = jnp.where(state.n_evaluations < size, size - state.n_evaluations, size)
-        return genomes, None if parents.age is None else 0 * rows, count
-
-    def children() -> tuple[Any, Array | None, Array]:
-        draws = (quick_uniform(keys[1], (2, 2, size)) * n_alive.astype(jnp.float32)).astype(
-            jnp.int32
-        )
-        # The population is in order, so the lower of two rows wins a tournament.
-        picks = draws.min(axis=0) if _holds_tournaments(design) else draws[0]
-        count = jnp.int32(size)
-        if design.front_only:
-            picks, count = picks.at[0].set(rows % n_alive), jnp.minimum(2 * n_alive, size)
-        mothers, fathers = parents.taken(picks[0]), parents.taken(picks[1])
-        genomes = design.genome.vary(keys[2], mothers.genomes, fathers.genomes)
-        if parents.age is None:
-            return genomes, None, count
-        new = (rows < design.newcomers) & design.criteria[-2]
-        arrivals = design.genome.sample(keys[0], design.newcomers)
-        genomes = jax.tree.map(
-            lambda a, b: _where(new, a[rows % design.newcomers], b), arrivals, genomes
-        )
-        return genomes, jnp.where(new, 0, jnp.maximum(mothers.age, fathers.age) + 1), count
-
-    anyone = (parents.alive & ~jnp.isnan(parents.y[..., 0]).any(axis=1)).any()
-    genomes, ages, count = lax.cond((state.n_evaluations >= size) & anyone, children, founders)
-    count = jnp.where(
-        state.status == int(Status.RUNNING),
-        jnp.minimum(count, design.budget - state.n_evaluations),
-        0,
-    )
-    return genomes, ages, rows < count
-
-
-def _holds_tournaments(design: Design) -> bool:
-    """Where the survivors are meant to be equals, parents are drawn evenly."""
-    return design.directions is None and not design.front_only and not design.newcomers
-
-
-def _where(rows: Array, a: Array, b: Array) -> Array:
-    return jnp.where(rows.reshape(-1, *[1] * (a.ndim - 1)), a, b)
+    design, n = state.design, state.n_evaluations
+    genomes, ages, count = next_brood(design, state.population, state.key, n)
+    wanted = jnp.arange(design.population, dtype=jnp.int32) < jnp.minimum(count, design.budget - n)
+    return genomes, ages, wanted & (state.status == int(Status.RUNNING))
 
 
 @jax.jit
@@ -200,9 +137,13 @@ def _compete(state: State, children: Individuals, valid: Array) -> State:
         (population, archive, n),
         (state.population, state.archive, state.n_evaluations),
     )
-    status = loop.next_status(
-        state.status, {Status.INVALID_INPUT: refuse, Status.BUDGET: n >= design.budget}
-    )
-    return dataclasses.replace(
-        state, status=status, n_evaluations=n, population=population, archive=archive
-    )
+    outcomes = {Status.INVALID_INPUT: refuse, Status.BUDGET: n >= design.budget}
+    status = loop.next_status(state.status, outcomes)
+    return State(design, state.key, status, n, population, archive)
+
+
+def _violation(g: Array, dtype: np.dtype) -> Array:
+    """The summed violations, which stay above 0 however small they are."""
+    xp = namespace(g)
+    excess = xp.maximum(g, 0).sum(axis=1)
+    return xp.where(excess > 0, xp.maximum(excess, np.finfo(dtype).tiny), excess).astype(dtype)

@@ -7,11 +7,12 @@ import jax.numpy as jnp
 
 from jaxmoo._core.checks import Array
 from jaxmoo._core.loops import take, true_indices
+from jaxmoo._core.maths import extremes
 from jaxmoo._core.points import Points
 from jaxmoo._core.sorting import lexsort, sort_keys
 from jaxmoo.evolution._design import Design
-from jaxmoo.evolution._selection import LEVELS, by_crowding, by_directions, unlikeness
-from jaxmoo.pareto._dominance import efficient, ranks
+from jaxmoo.evolution._selection import LEVELS, best_first, unlikeness
+from jaxmoo.pareto._kernels import efficient, ranks
 from jaxmoo.pareto._spread import thinned
 
 
@@ -38,19 +39,14 @@ def survivors(design: Design, pool: Individuals) -> Individuals:
     """The next population."""
     points = _with_age_and_novelty(design, pool, _points(design, pool))
     if design.front_only:
-        return _thinned_front(
-            pool, points, (ranks(points) == 0) & points.evaluated, design.population
-        )
+        front = (ranks(points) == 0) & points.evaluated  # or with none feasible, the nearest
+        return _thinned_front(pool, points, front, design.population)
     levels = LEVELS[design.selection](points)
     if design.newcomers or design.n_cases:
         # Copies would crowd out the young and the novel; and those must not crowd out the best.
         levels = jnp.where(_repeats(points) | ~points.evaluated, levels + len(levels), levels)
         levels = jnp.where(_champions(design, points), -1, levels)
-    if design.directions is None:
-        order = by_crowding(points, levels)
-    else:
-        order = by_directions(points, levels, design.directions)
-    return pool.taken(order[: design.population])
+    return pool.taken(best_first(points, levels, design.directions)[: design.population])
 
 
 def archived(design: Design, pool: Individuals) -> Individuals:
@@ -62,9 +58,7 @@ def archived(design: Design, pool: Individuals) -> Individuals:
 def _points(design: Design, pool: Individuals) -> Points:
     head, rest = pool.y[..., 0], pool.y[..., 1] + pool.y[..., 2]
     # Measured from the value nearest 0, objectives keep their digits at any offset.
-    usable = pool.alive[:, None] & jnp.isfinite(head)
-    low = jnp.where(usable, head, jnp.inf).min(axis=0)
-    high = jnp.where(usable, head, -jnp.inf).max(axis=0)
+    low, high = extremes(head, pool.alive[:, None] & jnp.isfinite(head))
     origin = jnp.where(low <= high, jnp.clip(0, low, high), 0)
     return Points(head - origin[None] + rest, design.goals.minimize, pool.alive, pool.violation)
 

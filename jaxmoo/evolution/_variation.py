@@ -1,10 +1,25 @@
 """Variation of points in the unit cube."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
-from jaxmoo._core.checks import Array, ArrayLike, as_floats, as_key, require
+from jaxmoo._core.boundary import call_wide, like_input, padded
+from jaxmoo._core.checks import (
+    Array,
+    ArrayLike,
+    as_floats,
+    as_positive,
+    as_scalar,
+    in_common,
+    require,
+)
+from jaxmoo._core.draws import quick_uniform
 from jaxmoo._core.maths import power
+from jaxmoo._core.settings import as_key
 
 
 def simulated_binary_crossover(
@@ -16,14 +31,12 @@ def simulated_binary_crossover(
     distance in proportion to theirs that a larger `eta` makes smaller (Deb and Agrawal 1995,
     "Simulated binary crossover for continuous search space").
     """
-    mothers, fathers = _unit(mothers, "mothers"), _unit(fathers, "fathers")
-    if mothers.shape != fathers.shape:
+    parents = _unit(mothers, "mothers"), _unit(fathers, "fathers")
+    if parents[0].shape != parents[1].shape:
         raise ValueError(
-            f"mothers and fathers differ in shape: {mothers.shape} and {fathers.shape}."
+            f"mothers has shape {parents[0].shape}, but fathers has {parents[1].shape}."
         )
-    return crossed(
-        jax.random.uniform(as_key(key), mothers.shape, mothers.dtype), mothers, fathers, eta
-    )
+    return like_input(_varied(crossed, key, parents, eta, rate=1), mothers)
 
 
 def polynomial_mutation(
@@ -34,9 +47,14 @@ def polynomial_mutation(
     A larger `eta` makes the moves smaller (Deb and Goyal 1996, "A combined genetic adaptive search
     for engineering design").
     """
-    x = _unit(x, "x")
-    rate = min(1 / x.shape[1], 0.5) if rate is None else rate
-    return mutated(jax.random.uniform(as_key(key), x.shape, x.dtype) / rate, x, eta)
+    points = _unit(x, "x")
+    rate = usual_mutation_rate(points.shape[1]) if rate is None else rate
+    return like_input(_varied(mutated, key, (points,), eta, rate), x)
+
+
+def usual_mutation_rate(n_variables: int) -> float:
+    """One variable of each child, but not every one."""
+    return min(1 / n_variables, 0.5)
 
 
 def crossed(draws: Array, mothers: Array, fathers: Array, eta: Array) -> Array:
@@ -59,4 +77,25 @@ def _unit(x: ArrayLike, name: str) -> Array:
     if array.ndim != 2 or not array.shape[1]:
         raise ValueError(f"{name} must have shape (B, D), not {array.shape}.")
     require((array >= 0) & (array <= 1), array, name, "from 0 to 1")
-    return jnp.asarray(array)
+    return array
+
+
+def _varied(
+    operator: Callable[..., Array],
+    key: Array,
+    parents: tuple[Array, ...],
+    eta: ArrayLike,
+    rate: ArrayLike,
+) -> Array:
+    given = {"eta": eta, "rate": rate}
+    settings = [as_positive(as_scalar(v, name), name, or_zero=True) for name, v in given.items()]
+    rows = padded(in_common(*parents), fine_from=1024)
+    eta, rate = (setting.astype(rows[0].dtype) for setting in settings)
+    children = call_wide(_with_draws, as_key(key), rows, eta, rate, operator=operator)
+    return children[: len(parents[0])]
+
+
+@functools.partial(jax.jit, static_argnames="operator")
+def _with_draws(key: Array, parents: list[Array], eta: Array, rate: Array, operator: Any) -> Array:
+    draws = quick_uniform(key, parents[0].shape, parents[0].dtype)
+    return operator(draws / rate, *parents, eta)

@@ -10,21 +10,23 @@ from jaxmoo._core.boundary import call_wide, pad, padded_size
 from jaxmoo._core.checks import (
     Array,
     ArrayLike,
-    as_flags,
     as_floats,
+    as_positive,
     in_common,
     is_traced,
     namespace,
     one_per,
     require,
 )
-from jaxmoo._core.names import labels_of
-from jaxmoo._core.points import per_row
+from jaxmoo._core.points import as_mask
+from jaxmoo._core.settings import as_instance, as_option
+from jaxmoo._core.tables import as_samples, as_table, column_names
 from jaxmoo.gp import _posterior
 from jaxmoo.gp._kernels import KERNELS
 from jaxmoo.gp._learning import Priors, learn
-from jaxmoo.gp._model import MAX_ROWS, Model, Scaling
+from jaxmoo.gp._model import MOST_ROWS, Model
 from jaxmoo.gp._posterior import Hyperparameters, Posterior
+from jaxmoo.gp._scaling import Scaling, to_unit_range, to_unit_spread
 
 _MOST_GAPS = 2**29  # N^2 D squared differences are held
 
@@ -44,7 +46,7 @@ def fit(
     takes O(N^3 + N^2 D) time; N is at most 4,096, and N^2 D at most 2^29.
 
     Args:
-        x: (N, D) inputs, or (N,). Rows may repeat.
+        x: (N, D) inputs, (N,), or a dict of columns. Rows may repeat.
         y: (N, M) outputs, or (N,). A NaN is a missing value of that output.
         kernel: `"matern52"` or `"rbf"`.
         noise: The standard deviation of each output's noise, if it is known; 0 interpolates.
@@ -59,16 +61,15 @@ def fit(
     """
     (inputs, scaled_x), (outputs, scaled_y) = _scaled_data(x, y, kernel, mask)
     if noise is not None:
-        noise = _setting(noise, outputs.unit, "noise", positive=False) ** 2
-    priors = jax.tree.map(
-        lambda value: np.asarray(value, scaled_x.dtype) if not is_traced(value) else value,
-        priors or Priors(),
-    )
+        noise = _setting(noise, outputs.unit, "noise", or_zero=True) ** 2
+    priors = Priors() if priors is None else as_instance(priors, Priors, "priors", "gp.Priors")
+    for value in jax.tree.leaves(priors):
+        require(as_floats(value, "priors") > 0, value, "A number in priors", "positive")
+    priors = jax.tree.map(lambda value: namespace(value).asarray(value, scaled_x.dtype), priors)
     # Under `jit` or `grad` the model will work in this type, whatever it was fitted in.
     precision = float(max(np.finfo(exact.float_type()).eps, np.finfo(scaled_x.dtype).eps))
-    posterior = call_wide(
-        _fit, scaled_x, scaled_y, noise, priors, kernel=kernel, precision=precision
-    )
+    data = (scaled_x, scaled_y, noise, priors)
+    posterior = call_wide(_fit, *data, kernel=kernel, precision=precision)
     return _model(kernel, x, y, inputs, outputs, posterior)
 
 
@@ -105,17 +106,17 @@ def condition(
         raise ValueError(f"lengthscale must be one value, or have shape {shape[1:]} or {shape}.")
     require(lengths > 0, lengths, "lengthscale", "positive")
     level = one_per(as_floats(mean, "mean"), shape[0], "mean", "output")
+    require(abs(level) < np.inf, level, "mean", "finite")
     given = (
         namespace(lengths).broadcast_to(lengths, shape),
         inputs.unit,
-        _setting(variance, outputs.unit**2, "variance", positive=True),
-        _setting(noise, outputs.unit, "noise", positive=False) ** 2,
+        _setting(variance, outputs.unit**2, "variance"),
+        _setting(noise, outputs.unit, "noise", or_zero=True) ** 2,
         outputs.apply(level[None])[0],
     )
     scaled_x, scaled_y, lengths, unit, *rest = in_common(scaled_x, scaled_y, *given)
-    posterior = call_wide(
-        _condition, Hyperparameters(lengths / unit[None], *rest), scaled_x, scaled_y, kernel=kernel
-    )
+    hyperparameters = Hyperparameters(lengths / unit[None], *rest)
+    posterior = call_wide(_condition, hyperparameters, scaled_x, scaled_y, kernel=kernel)
     return _model(kernel, x, y, inputs, outputs, posterior)
 
 
@@ -138,61 +139,27 @@ def _scaled_data(
     x: ArrayLike, y: ArrayLike, kernel: str, mask: ArrayLike | None
 ) -> tuple[tuple[Scaling, Array], ...]:
     """Checked inputs in the unit cube and outputs of spread 1, padded, each with its scaling."""
-    if kernel not in KERNELS:
-        raise ValueError(f"kernel must be one of {', '.join(KERNELS)}, not {kernel!r}.")
-    x, y = (
-        values[:, None] if values.ndim == 1 else values
-        for values in (as_floats(x, "x"), as_floats(y, "y"))
-    )
-    if x.ndim != 2 or y.ndim != 2 or len(x) != len(y) or not x.size or not y.size:
+    as_option(kernel, "kernel", KERNELS)
+    x, y = as_samples(x=x, y=y)
+    if len(x) > MOST_ROWS or len(x) * x.size > _MOST_GAPS:
         raise ValueError(
-            f"x and y must be (N, D) and (N, M) with rows, not {x.shape} and {y.shape}."
-        )
-    if len(x) > MAX_ROWS or len(x) * x.size > _MOST_GAPS:
-        raise ValueError(
-            f"x has shape {x.shape}, and the limits are N <= {MAX_ROWS:,} and N^2 D <= 2^29. "
+            f"x has shape {x.shape}, and the limits are N <= {MOST_ROWS:,} and N^2 D <= 2^29. "
             "Fit to a subset."
         )
-    real = (
-        np.ones(len(x), bool)
-        if mask is None
-        else per_row(as_flags(mask, "mask"), (len(x),), "mask")
-    )
+    real = as_mask(mask, (len(x),))
     require((abs(x) < np.inf) | ~real[:, None], x, "x", "finite")
     require((abs(y) != np.inf) | ~real[:, None], y, "y", "finite, or NaN if it is missing")
     x, y = (namespace(values, real).where(real[:, None], values, np.nan) for values in (x, y))
-    inputs, outputs = _scaling(x, by_range=True), _scaling(y, by_range=False)
+    inputs, outputs = to_unit_range(x), to_unit_spread(y)
     x, y = in_common(namespace(x).where(real[:, None], inputs.apply(x), 0), outputs.apply(y))
     if not is_traced(x, y):
-        size = padded_size(len(x), steps=1 if len(x) <= 64 else 4)
+        size = padded_size(len(x), fine_from=64)
         x, y = pad(x, size), np.pad(y, ((0, size - len(y)), (0, 0)), constant_values=np.nan)
     return (inputs, x), (outputs, y)
 
 
-def _scaling(values: Array, *, by_range: bool) -> Scaling:
-    """Columns to [0, 1], or to mean 0 and spread 1, ignoring NaN. A constant keeps its unit."""
-    xp = namespace(values)
-    values = jax.lax.stop_gradient(values) if is_traced(values) else values
-    real = ~xp.isnan(values)
-    low = xp.where(real.any(axis=0), xp.min(values, axis=0, where=real, initial=np.inf), 0)
-    above = xp.where(real, values - low[None], 0)
-    span = xp.where(above.max(axis=0) > 0, above.max(axis=0), 1)
-    if by_range:
-        return Scaling(exact.split(low, exact.float_type()), span)
-    count = xp.maximum(real.sum(axis=0), 1).astype(values.dtype)
-    share = (above / span[None]).sum(axis=0) / count
-    spread = xp.sqrt(
-        xp.square(xp.where(real, above / span[None] - share[None], 0)).sum(axis=0) / count
-    )
-    return Scaling(
-        exact.split(low + span * share, exact.float_type()), span * xp.where(spread > 0, spread, 1)
-    )
-
-
-def _setting(value: ArrayLike, unit: Array, name: str, *, positive: bool) -> Array:
-    array = one_per(as_floats(value, name), len(unit), name, "output")
-    holds = (array > 0 if positive else array >= 0) & (array < np.inf)
-    require(holds, array, name, "finite and " + ("positive" if positive else "at least 0"))
+def _setting(value: ArrayLike, unit: Array, name: str, *, or_zero: bool = False) -> Array:
+    array = one_per(as_positive(value, name, or_zero=or_zero), len(unit), name, "output")
     array, unit = in_common(array, unit)
     return array / unit
 
@@ -202,5 +169,5 @@ def _model(
 ) -> Model:
     if not is_traced(posterior) and not np.isfinite(posterior.log_likelihood).all():
         raise FloatingPointError("The covariance could not be factorised. Rescale x and y.")
-    columns = tuple(labels_of(x) or ()) if np.ndim(x) == 2 else ()
-    return Model(kernel, columns or None, np.ndim(y) == 1, inputs, outputs, posterior)
+    columns = tuple(column_names(x) or ())
+    return Model(kernel, columns or None, as_table(y, "y").ndim == 1, inputs, outputs, posterior)

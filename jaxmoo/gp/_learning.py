@@ -9,9 +9,10 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxmoo._core import lbfgs
+from jaxmoo._core.factors import whiten, with_noise
 from jaxmoo._core.maths import matmul
 from jaxmoo.gp._kernels import correlation, squared_gaps
-from jaxmoo.gp._posterior import Hyperparameters, solve, whiten, with_noise
+from jaxmoo.gp._posterior import Hyperparameters, solve
 
 _LEAST_GAIN = 0.01  # of log density: far below what the data can tell apart
 
@@ -66,25 +67,20 @@ def learn(
         def unpacked(logs: Array) -> Hyperparameters:
             values = jnp.exp(jnp.clip(logs, -30, 12))
             noise = values[d + 1] if known_noise is None else known_noise
-            return Hyperparameters(
-                values[:d], values[d], jnp.hypot(noise, floor * values[d]), jnp.zeros_like(noise)
-            )
+            noise = jnp.hypot(noise, floor * values[d])
+            return Hyperparameters(values[:d], values[d], noise, jnp.zeros_like(noise))
 
         def covariance(logs: Array) -> Array:
             own = unpacked(logs)
-            return with_noise(
-                own.variance * correlation(kernel, own.lengthscale, gaps), own.noise, real
-            )
+            signal = own.variance * correlation(kernel, own.lengthscale, gaps)
+            return with_noise(signal, own.noise, real)
 
         def loss(logs: Array) -> Array:
             penalty = jnp.square((logs - centre) / spreads).sum() / 2
             return penalty - _log_likelihood(covariance(logs), y)
 
-        return unpacked(
-            lbfgs.minimize(
-                loss, centre, max_steps=max_steps, tolerance=1e-3, least_gain=_LEAST_GAIN
-            ).x
-        )
+        stop = {"max_steps": max_steps, "tolerance": 1e-3, "least_gain": _LEAST_GAIN}
+        return unpacked(lbfgs.minimize(loss, centre, **stop).x)
 
     return lax.map(one_output, (y, noise))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxmoo._core.factors import factorised, whiten, with_noise
 from jaxmoo._core.maths import matmul
 from jaxmoo.gp._kernels import correlation, squared_gaps
 
@@ -43,7 +44,9 @@ def condition(kernel: str, hyperparameters: Hyperparameters, x: Array, y: Array)
     def one_output(args: tuple[Hyperparameters, Array]) -> tuple[Array, ...]:
         own, y = args
         signal = own.variance * correlation(kernel, own.lengthscale, gaps)
-        noise, whitener = repaired(signal, own.noise, own.variance, ~jnp.isnan(y))
+        real = ~jnp.isnan(y)
+        noise = enough_noise(signal, own.noise, own.variance, real)
+        whitener = whiten(with_noise(signal, noise, real), real)
         return noise, whitener, *solve(whitener, y - own.mean)
 
     noise, *factors = lax.map(one_output, (hyperparameters, y))
@@ -61,25 +64,10 @@ def predict(kernel: str, posterior: Posterior, x: Array) -> tuple[Array, Array]:
 def project(kernel: str, posterior: Posterior, x: Array) -> tuple[Array, Array]:
     """The (M, Q) means, and (M, N, Q) vectors whose products are the covariance explained."""
     own = posterior.hyperparameters
-    cross = own.variance[:, None, None] * correlation(
-        kernel, own.lengthscale, squared_gaps(posterior.x, x)
-    )
+    gaps = squared_gaps(posterior.x, x)
+    cross = own.variance[:, None, None] * correlation(kernel, own.lengthscale, gaps)
     mean = own.mean[:, None] + matmul(posterior.weights[:, None], cross)[:, 0]
     return mean, matmul(posterior.whitener, cross)
-
-
-def with_noise(signal: Array, noise: Array, real: Array) -> Array:
-    """The covariance of the observations, with an identity in place of the missing ones."""
-    identity = jnp.eye(len(real), dtype=signal.dtype)
-    return jnp.where(real[:, None] & real[None], signal + noise * identity, identity)
-
-
-def whiten(covariance: Array, real: Array) -> Array:
-    """The inverse Cholesky factor, with the missing observations zeroed; NaN on failure."""
-    factor = lax.linalg.cholesky(covariance, symmetrize_input=False)
-    return lax.linalg.triangular_solve(
-        factor, jnp.diag(real.astype(factor.dtype)), left_side=True, lower=True
-    )
 
 
 def solve(whitener: Array, residuals: Array) -> tuple[Array, Array]:
@@ -91,38 +79,17 @@ def solve(whitener: Array, residuals: Array) -> tuple[Array, Array]:
     return matmul(whitened, whitener), jnp.where(real, terms, 0).sum()
 
 
-def repaired(signal: Array, noise: Array, variance: Array, real: Array) -> tuple[Array, Array]:
-    """The least of `noise` and its rising multiples that gives a sound factor, and the whitener."""
-    least = jnp.finfo(signal.dtype).eps * variance
-    fixed = lax.stop_gradient((signal, noise, least))
+def enough_noise(signal: Array, noise: Array, variance: Array, real: Array) -> Array:
+    """`noise`, plus the least of some rising amounts with which the factor is sound."""
+    eps = jnp.finfo(signal.dtype).eps
+    signal, given, variance = lax.stop_gradient((signal, noise, variance))
 
     def fails(extra: Array) -> Array:
-        signal, noise, least = fixed
-        factor = lax.linalg.cholesky(
-            with_noise(signal, noise + extra, real), symmetrize_input=False
-        )
+        pivots = jnp.square(jnp.diag(factorised(with_noise(signal, given + extra, real))))
         # A pivot of the size of rounding is a failure that happened to stay positive.
-        return ~(~real | (jnp.square(jnp.diag(factor)) > 4 * least)).all() & (
-            extra < least / jnp.finfo(least.dtype).eps
-        )
+        return ~(~real | (pivots > 4 * eps * variance)).all() & (extra < variance)
 
-    extra = lax.while_loop(
-        fails, lambda extra: 4 * jnp.maximum(extra, 2 * fixed[2]), jnp.zeros_like(noise)
-    )
-    return noise + extra, whiten(with_noise(signal, noise + extra, real), real)
+    def more(extra: Array) -> Array:
+        return 4 * jnp.maximum(extra, 2 * eps * variance)
 
-
-def standardize(y: Array) -> tuple[Array, Array, Array]:
-    """Each row of `y` with mean 0 and spread 1 over its finite values; its centre; its scale."""
-    real = jnp.isfinite(y)
-    y, count = jnp.where(real, y, 0), jnp.maximum(real.sum(axis=1), 1).astype(y.dtype)
-    centre = (y / count[:, None]).sum(axis=1)
-    residuals = jnp.where(real, y - centre[:, None], 0)
-    largest = lax.stop_gradient(jnp.abs(residuals).max(axis=1))
-    constant = y.max(axis=1, where=real, initial=-jnp.inf) <= y.min(
-        axis=1, where=real, initial=jnp.inf
-    )
-    largest = jnp.where(constant, 1, largest)
-    spread = jnp.square(residuals / largest[:, None]).sum(axis=1) / count
-    scale = largest * jnp.sqrt(jnp.where(constant, 1, spread))
-    return jnp.where(real, residuals / scale[:, None], jnp.nan), centre, scale
+    return noise + lax.while_loop(fails, more, jnp.zeros_like(noise))

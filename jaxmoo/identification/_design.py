@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -11,21 +11,28 @@ from jaxmoo._core import exact
 from jaxmoo._core.checks import (
     Array,
     ArrayLike,
-    as_count,
     as_floats,
     as_scalar,
+    is_traced,
     namespace,
     one_per,
     require,
 )
-from jaxmoo._core.names import as_names, in_order
-from jaxmoo._core.points import as_directions
+from jaxmoo._core.fronts import Front
+from jaxmoo._core.names import as_names
+from jaxmoo._core.points import as_directions, directions_for
 from jaxmoo._core.pytree import pytree, static
+from jaxmoo._core.settings import as_count, as_instance, as_option
+from jaxmoo._core.tables import in_order
+from jaxmoo.identification import _inputs
+from jaxmoo.loop._front import FrontResult
 
 if TYPE_CHECKING:
     from jaxmoo.identification._state import State
 
-MAX_ALTERNATIVES = 10_000
+_MOST_ALTERNATIVES = 10_000  # a certificate is kept for every pair
+_MOST_OBJECTIVES = 256
+_LARGEST_BATCH = 2**20
 
 
 @pytree
@@ -45,6 +52,7 @@ class Design(loop.Design):
     budget: Array
     initial: Array
     valid: Array  # false if a traced setting would have been refused
+    inputs: Any = None  # the points that the alternatives stand for, as `as_inputs` gives
 
     @property
     def bounds(self) -> Array | None:
@@ -73,9 +81,10 @@ class Design(loop.Design):
 
 
 def design(
-    alternatives: int | Iterable[str],
-    objectives: int | Iterable[str],
+    alternatives: int | Iterable[str] | Front,
+    objectives: int | Iterable[str] | None = None,
     *,
+    x: Any = None,
     bounds: ArrayLike | None = None,
     noise_scale: ArrayLike | None = None,
     alpha: ArrayLike = 0.05,
@@ -94,7 +103,11 @@ def design(
     value for all, or a mapping from names. A step takes O(K^2 M) time, and K is at most 10,000.
 
     Args:
-        alternatives, objectives: Names, or a count.
+        alternatives: Names, a count, or a search's result such as `pareto.shortlist` gives. A
+            result brings its points as `x`, and its objectives with their directions.
+        objectives: Names, or a count.
+        x: The point that each alternative stands for: (K, D), or a dict of columns. Proposals then
+            hold those points in place of indices, so the function of the search serves again.
         bounds: `(low, high)` per objective. Every evaluation must lie within them.
         noise_scale: In place of `bounds`, the sub-Gaussian scale of the noise per objective. For
             normal noise that is the standard deviation.
@@ -117,14 +130,20 @@ def design(
         >>> jaxmoo.summarize(state).certified_optimal
         array([False,  True])
     """
-    if isinstance(alternatives, int) and alternatives > MAX_ALTERNATIVES:
-        raise _too_many(alternatives)
-    alternatives = as_names(alternatives, "alternatives", prefix="", start=0)
-    if len(alternatives) > MAX_ALTERNATIVES:
-        raise _too_many(len(alternatives))
-    objectives = as_names(objectives, "objectives", prefix="f")
-    if discard not in ("epsilon", "exact"):
-        raise ValueError(f'discard must be "epsilon" or "exact", not {discard!r}.')
+    if isinstance(alternatives, Front):
+        if x is not None or objectives is not None:
+            raise TypeError("A result brings its own x and objectives, so leave those out.")
+        minimize, objectives = directions_for(alternatives, minimize), alternatives.objectives
+        alternatives, x = _points_of(alternatives)
+    elif objectives is None:
+        raise TypeError("objectives is missing: give their names, or a count.")
+    alternatives = as_names(
+        alternatives, "alternatives", prefix="", start=0, most=_MOST_ALTERNATIVES
+    )
+    objectives = as_names(objectives, "objectives", prefix="f", most=_MOST_OBJECTIVES)
+    inputs = None if x is None else _inputs.as_inputs(x)
+    if inputs is not None and (count := _inputs.count(inputs)) != len(alternatives):
+        raise ValueError(f"x has {count:,} rows, but there are {len(alternatives):,} alternatives.")
     if (bounds is None) == (noise_scale is None):
         raise ValueError(
             "Give either bounds=(low, high) for bounded evaluations, or noise_scale= for "
@@ -149,8 +168,8 @@ def design(
     return Design(
         alternatives=alternatives,
         objectives=objectives,
-        discard=discard,
-        batch=as_count(batch, "batch"),
+        discard=as_option(discard, "discard", ("epsilon", "exact")),
+        batch=as_count(batch, "batch", most=_LARGEST_BATCH),
         exact_bounds=exact_bounds,
         unit=unit.astype(dtype),
         epsilon=epsilon.astype(dtype),
@@ -160,6 +179,7 @@ def design(
         budget=budget.astype(dtype),
         initial=np.int32(as_count(initial, "initial")),
         valid=settings.valid,
+        inputs=inputs,
     )
 
 
@@ -201,8 +221,11 @@ class _Settings:
         return exact.split(array, exact.float_type()), width
 
 
-def _too_many(count: int) -> ValueError:
-    return ValueError(
-        f"There are {count:,} alternatives, and the limit is {MAX_ALTERNATIVES:,}, since a "
-        "certificate is kept for every pair. Make a shortlist with pareto.thin first."
-    )
+def _points_of(result: Any) -> tuple[int, Any]:
+    """The number of points on a result's front, and their inputs."""
+    as_instance(result, FrontResult, "alternatives", "a surrogate search or an evolution")
+    loop.require_one_run(result.status)
+    real = result if is_traced(result) else result.subset(result.front_mask)
+    if not len(real.front_y):
+        raise ValueError("alternatives is a result with no feasible point on its front.")
+    return len(real.front_y), real.front_x

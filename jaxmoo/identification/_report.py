@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxmoo._core.names import listing
+from jaxmoo._core.tables import with_inputs
 from jaxmoo.identification._evidence import INTERVAL_SHARE
 from jaxmoo.loop import Status, tally
 
@@ -16,7 +17,7 @@ _WIDTH = 88
 
 
 def table(result: "Result") -> dict[str, Any]:
-    """A column per field, and three per objective."""
+    """A column per input and per field, and three per objective."""
     names = result.design.alternatives
     verdicts = np.select(
         [result.certified_optimal, result.certified_dominated],
@@ -34,7 +35,7 @@ def table(result: "Result") -> dict[str, Any]:
     for i, objective in enumerate(result.design.objectives):
         for field in ("mean", "lower", "upper"):
             columns[f"{objective}_{field}"] = getattr(result, field)[:, i]
-    return columns
+    return {"alternative": columns["alternative"]} | with_inputs(result.x, columns)
 
 
 def summary(result: "Result") -> str:

@@ -12,9 +12,9 @@ from jaxmoo._core import exact
 from jaxmoo._core.boundary import to_host
 from jaxmoo._core.checks import Array, is_traced, namespace
 from jaxmoo._core.pytree import pytree
-from jaxmoo.identification import _evidence, _report, _rule
+from jaxmoo.identification import _evidence, _inputs, _report, _rule
 from jaxmoo.identification._design import Design
-from jaxmoo.loop import Status
+from jaxmoo.loop import Status, as_status, require_one_run
 
 if TYPE_CHECKING:
     from jaxmoo.identification._state import State
@@ -59,27 +59,28 @@ class Result:
     first_budget: Array
     """The budget before any `extend_budget`."""
     refused: Array
+    """(2,) the alternative and the kind of fault that ended a traced run; the summary says them."""
+
+    @property
+    def x(self) -> Any:
+        """(K, ...) the points that the alternatives stand for; None if the design has none."""
+        require_one_run(self.status)
+        return _inputs.at(self.design.inputs, np.arange(len(self.design.alternatives)))
 
     def table(self) -> dict[str, Any]:
         """Columns with a row per alternative, as `pandas.DataFrame` takes them."""
-        return _report.table(self._single())
+        require_one_run(self.status)
+        return _report.table(to_host(self))
 
     def report(self) -> str:
         """The design, the findings, the guarantee and its assumptions, as text."""
-        return _report.report(self._single())
+        require_one_run(self.status)
+        return _report.report(to_host(self))
 
     def __repr__(self) -> str:
         if not isinstance(self.counts, np.ndarray | jax.Array) or is_traced(self):
             return "identification.Result(...)"
         return _report.summary(to_host(self))
-
-    def _single(self) -> "Result":
-        if self.counts.ndim > 1:
-            raise ValueError(
-                f"The result holds runs of shape {self.counts.shape[:-1]}. "
-                "Pick one with jax.tree.map(lambda leaf: leaf[i], result)."
-            )
-        return to_host(self)
 
 
 def summarize(state: "State") -> Result:
@@ -87,8 +88,6 @@ def summarize(state: "State") -> Result:
     result, origin = _scaled_result(state), state.origin
     if not is_traced(result):
         result, origin = to_host((result, origin))
-        if not result.status.ndim:
-            result = dataclasses.replace(result, status=Status(int(result.status)))
     xp = namespace(result)
     zero = xp.nan_to_num(exact.join(origin))[..., None, :]
     unit = result.design.signed_unit[..., None, :].astype(zero.dtype)
@@ -97,11 +96,11 @@ def summarize(state: "State") -> Result:
     lower = xp.nextafter(xp.where(unit > 0, *ends), -xp.inf)
     upper = xp.nextafter(xp.where(unit < 0, *ends), xp.inf)
     if (bounds := result.design.bounds) is not None:
-        lower, upper = (
-            xp.maximum(lower, bounds[..., None, :, 0]),
-            xp.minimum(upper, bounds[..., None, :, 1]),
-        )
-    return dataclasses.replace(result, mean=mean, lower=lower, upper=upper)
+        lower = xp.maximum(lower, bounds[..., None, :, 0])
+        upper = xp.minimum(upper, bounds[..., None, :, 1])
+    return dataclasses.replace(
+        result, status=as_status(result.status), mean=mean, lower=lower, upper=upper
+    )
 
 
 @jax.jit

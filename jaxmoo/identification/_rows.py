@@ -1,5 +1,6 @@
 """Evaluations as users hand them over, checked and brought to the scaled objectives."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,15 @@ from jaxmoo._core.boundary import to_host
 from jaxmoo._core.checks import (
     Array,
     ArrayLike,
-    as_flags,
     as_floats,
     in_common,
     is_traced,
     namespace,
     one_per,
 )
-from jaxmoo._core.names import as_columns, labels_of, listing
-from jaxmoo._core.points import per_row
+from jaxmoo._core.names import listing
+from jaxmoo._core.points import as_mask
+from jaxmoo._core.tables import as_columns, labels_of
 from jaxmoo.identification._design import Design
 from jaxmoo.loop import Proposal
 
@@ -36,17 +37,17 @@ def read(
     design: Design, origin: Array, batch: Proposal, y: ArrayLike, cost: ArrayLike | None
 ) -> tuple[Rows, Array]:
     """The rows, and the origin of the scaled objectives, which the first rows may have set."""
-    x = batch.x
+    x = batch.x if batch.context is None else batch.context
     if y is None:
         x, y = _alternative_column(x), x
     elif isinstance(y, tuple) and len(y) == 2 and np.ndim(y[0]) == 2:
-        y, cost = y
+        # The function of a constrained search returns (B, C) constraint values in that place.
+        y, cost = y if design.inputs is None or np.ndim(y[1]) < 2 else (y[0], cost)
     if cost is None and "cost" in (labels_of(y) or ()) and "cost" not in design.objectives:
         cost = y["cost"]
     y = as_columns(y, design.objectives, "y")
     alternative = _as_indices(design, x, len(y))
-    mask = np.ones(len(y), bool) if batch.mask is None else as_flags(batch.mask, "mask")
-    mask = per_row(mask, (len(y),), "mask")
+    mask = as_mask(batch.mask, (len(y),))
     if cost is not None:
         cost = one_per(as_floats(cost, "cost"), len(y), "cost", "row")
 
@@ -96,6 +97,9 @@ def _alternative_column(table: Any) -> Any:
 
 def _as_indices(design: Design, x: Any, n_rows: int) -> Array:
     """Positions from names or positions; one entry stands for all rows."""
+    nested = isinstance(x, list | tuple) and not is_traced(x) and any(map(np.ndim, x[:1]))
+    if nested or isinstance(x, Mapping) or np.ndim(x) > 1:
+        raise ValueError("x must be the proposal, or a list of names or indices of alternatives.")
     x = namespace(x).asarray(x)
     if x.dtype.kind in "OUT":
         positions: dict[Any, int] = {name: k for k, name in enumerate(design.alternatives)}
@@ -104,7 +108,7 @@ def _as_indices(design: Design, x: Any, n_rows: int) -> Array:
         for row, entry in enumerate(entries):
             if entry not in positions:
                 raise ValueError(
-                    f"Row {row} names the unknown alternative {entry!r}. "
+                    f"Row {row} of x names the unknown alternative {entry!r}. "
                     f"The design has {listing(design.alternatives)}."
                 )
         x = np.array([positions[entry] for entry in entries], int).reshape(x.shape)
@@ -118,10 +122,8 @@ def _as_indices(design: Design, x: Any, n_rows: int) -> Array:
 def _refusal(design: Design, row: int, column: int, x: Array, y: Array, cost: Array) -> str:
     n_objectives = len(design.objectives)
     if column == n_objectives or not 0 <= x[row] < len(design.alternatives):
-        return (
-            f"Row {row} has index {x[row]}, but there are {len(design.alternatives)} alternatives."
-        )
-    where = f"Row {row} (alternative {design.alternatives[x[row]]!r}) has"
+        return f"Row {row} has index {x[row]}, but x must be 0 to {len(design.alternatives) - 1}."
+    where = f"Row {row} of y (alternative {design.alternatives[x[row]]!r}) has"
     if column > n_objectives:
         return f"{where} cost {cost[row]}, but a cost must be finite and at least 0."
     found = f"{where} {design.objectives[column]} = {y[row, column]}"

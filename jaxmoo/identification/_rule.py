@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxmoo._core.sorting import inverse, lexsort, sort_keys
 from jaxmoo.identification._design import Design
 
 
@@ -56,9 +57,7 @@ def yardstick(design: Design) -> Array:
 def places(design: Design, means: Array) -> Array:
     """Each alternative's place in order of summed means. Unevaluated ones come last."""
     totals = jnp.nan_to_num((means / yardstick(design)[None]).sum(axis=1), nan=jnp.inf)
-    rows = jnp.arange(len(totals), dtype=jnp.int32)
-    tied_and_first = (totals[:, None] == totals[None]) & (rows[:, None] < rows[None])
-    return ((totals[:, None] < totals[None]) | tied_and_first).sum(axis=0, dtype=jnp.int32)
+    return inverse(lexsort(sort_keys(totals)[None]), len(totals))
 
 
 def plausible(design: Design, covers: Array, places: Array) -> Array:
@@ -88,10 +87,8 @@ def dominated_by(design: Design, covers: Array, places: Array, kept: Array) -> A
     coverers = kept | (design.discard == "exact")
     # A kept coverer is preferred; failing that, the chain of exact covers leads to one.
     preference = jnp.where(kept, places, places + len(places))[:, None]
-    best = jnp.where(_covering(covers, places, coverers), preference, 2 * len(places)).argmin(
-        axis=0
-    )
-    best = jnp.where(kept, jnp.arange(len(kept)), best).astype(jnp.int32)
+    preference = jnp.where(_covering(covers, places, coverers), preference, 2 * len(places))
+    best = jnp.where(kept, jnp.arange(len(kept)), preference.argmin(axis=0)).astype(jnp.int32)
     best = lax.while_loop(lambda best: ~kept[best].all(), lambda best: best[best], best)
     return jnp.where(kept, -1, best)
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,25 +11,18 @@ import numpy as np
 from jax import lax
 
 from jaxmoo import loop
-from jaxmoo._core import exact
-from jaxmoo._core.boundary import pad, padded_size
+from jaxmoo._core.boundary import padded
 from jaxmoo._core.checks import Array, ArrayLike, as_scalar, is_traced, namespace, require
 from jaxmoo._core.loops import get, put
 from jaxmoo._core.pytree import pytree
-from jaxmoo.identification import _evidence, _result, _rows, _rule
+from jaxmoo._core.settings import as_instance
+from jaxmoo.identification import _evidence, _inputs, _result, _rows, _rule
 from jaxmoo.identification._design import Design
+from jaxmoo.identification._sums import Sums, added
 from jaxmoo.loop import Proposal, Status
 
-_ROWS_SUMMED_PLAINLY = 8  # few enough for the rounding allowance of the evidence
 _MOST_EVALUATIONS = 2**30
-
-
-class Sums(NamedTuple):
-    """What the evaluations of each alternative add up to."""
-
-    scores: Array  # (K, M, 2, N_BETS)
-    values: Array  # (K, M)
-    cost: Array  # (K,)
+_NEAR_TIE = 0.999  # equal counts often give equal widths, and rounding must not choose among them
 
 
 @pytree
@@ -65,18 +58,22 @@ class State(loop.State):
         """(K, M) scaled widths of the intervals; negative if the data contradict themselves."""
         return _evidence.noise_model(self.design).mirror - self.interval_ends.sum(axis=-1)
 
-    @jax.jit
     def propose(self) -> Proposal:
-        rows = jnp.arange(self.design.batch, dtype=jnp.int32)
-        running = self.status == int(Status.RUNNING)
-        return Proposal(jnp.full_like(rows, self.chosen), running & (rows < self.n_chosen))
+        xp = namespace(self.status, self.chosen, self.n_chosen)
+        rows = xp.arange(self.design.batch, dtype=np.int32)
+        running = xp.asarray(self.status) == int(Status.RUNNING)
+        indices = xp.full_like(rows, xp.asarray(self.chosen))
+        mask = running & (rows < xp.asarray(self.n_chosen))
+        if self.design.inputs is None:
+            return Proposal(indices, mask)
+        return Proposal(_inputs.at(self.design.inputs, indices), mask, indices)
 
     def observe(self, batch: Proposal, y: ArrayLike, cost: ArrayLike | None = None) -> Self:  # type: ignore[override]
         rows, origin = _rows.read(self.design, self.origin, batch, y, cost)
         if is_traced(self, rows):
             return _absorb(self, rows, origin) if len(rows.mask) else self
-        size = padded_size(len(rows.mask))
-        state = _absorb(self, jax.tree.map(lambda array: pad(array, size), rows), origin)
+        full_batch = len(rows.mask) == self.design.batch
+        state = _absorb(self, rows if full_batch else padded(rows), origin)
         if not is_traced(state) and np.asarray(state.refused)[1] == _result.OVER_BUDGET:
             spent, budget = self.spending()
             raise ValueError(
@@ -132,6 +129,7 @@ def extend_budget(state: State, budget: ArrayLike) -> State:
     The guarantee holds at all times at once, so deciding on this after a look at the data does
     not weaken it. The report gives both budgets.
     """
+    as_instance(state, State, "state", "jaxmoo.initialize(identification.design(...))")
     budget = as_scalar(budget, "budget")
     if not is_traced(state, budget):
         old = np.max(state.design.budget)
@@ -161,7 +159,7 @@ def _absorb(state: State, rows: _rows.Rows, origin: Array) -> State:
     fault = jnp.stack([rows.alternative[row], jnp.where(faulty, column, _result.OVER_BUDGET)])
     rows = rows._replace(mask=rows.mask & running & ~refuse)
 
-    sums, sum_errors = _add(state, rows)
+    sums, sum_errors = added(design, state.sums, state.sum_errors, rows)
     new_counts = jnp.zeros_like(state.counts).at[rows.alternative].add(rows.mask.astype(jnp.int32))
     state = dataclasses.replace(
         state,
@@ -173,27 +171,6 @@ def _absorb(state: State, rows: _rows.Rows, origin: Array) -> State:
         sum_errors=sum_errors,
     )
     return _plan(_test_pairs(_bound_means(state, new_counts > 0), new_counts > 0))
-
-
-def _add(state: State, rows: _rows.Rows) -> tuple[Sums, Sums]:
-    """The sums with the rows added, compensated so that they are as good after 10^9 rows."""
-
-    def add_chunk(carry: tuple[Sums, Sums], rows: _rows.Rows) -> tuple[tuple[Sums, Sums], None]:
-        scores = jax.vmap(_evidence.scores, (None, 0))(state.design, rows.value)
-        index = jnp.where(rows.mask, rows.alternative, len(state.counts))
-        updated = [
-            exact.accumulate(total, error, jnp.zeros_like(total).at[index].add(terms, mode="drop"))
-            for total, error, terms in zip(*carry, (scores, rows.value, rows.cost), strict=True)
-        ]
-        totals, errors = zip(*updated, strict=True)
-        return (Sums(*totals), Sums(*errors)), None
-
-    def in_chunks(array: Array) -> Array:
-        size = min(len(array), _ROWS_SUMMED_PLAINLY)
-        array = jnp.pad(array, [(0, -len(array) % size)] + [(0, 0)] * (array.ndim - 1))
-        return array.reshape(-1, size, *array.shape[1:])
-
-    return lax.scan(add_chunk, (state.sums, state.sum_errors), jax.tree.map(in_chunks, rows))[0]
 
 
 def _bound_means(state: State, changed: Array) -> State:
@@ -243,10 +220,11 @@ def _plan(state: State) -> State:
     uncertainty = jnp.square(state.widths / _rule.yardstick(design)[None]).max(axis=1)
     starting = kept & (state.counts < design.initial) & (affordable >= 1)
     candidates = wanted & (affordable >= 1)
+    worth = jnp.where(candidates, uncertainty / design.cost, -1)
     chosen = jnp.where(
         starting.any(),
         jnp.argmin(jnp.where(starting, state.counts, _MOST_EVALUATIONS)),
-        jnp.argmax(jnp.where(candidates, uncertainty / design.cost, -1)),
+        jnp.argmax(worth >= _NEAR_TIE * worth.max()),
     ).astype(jnp.int32)
     n_wanted = jnp.where(starting.any(), design.initial - state.counts[chosen], design.batch)
     n_affordable = jnp.clip(affordable[chosen], 0, design.batch).astype(jnp.int32)

@@ -1,11 +1,11 @@
 """Numbers that say how good a set of objective values is."""
 
 from jaxmoo.indicators._attainment import Attainment, attainment
+from jaxmoo.indicators._contributions import hypervolume_contributions
 from jaxmoo.indicators._distances import epsilon, gd, igd, igd_plus
 from jaxmoo.indicators._estimate import Estimate, estimate_hypervolume
 from jaxmoo.indicators._hypervolume import (
     hypervolume,
-    hypervolume_contributions,
     hypervolume_history,
     hypervolume_limit,
 )

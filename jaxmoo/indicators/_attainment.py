@@ -1,6 +1,7 @@
 """The empirical attainment function of many runs."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +10,11 @@ from jax import lax
 
 from jaxmoo._core.boundary import call_wide, like_input, pad, padded_size
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, namespace, require
-from jaxmoo._core.loops import get, put
+from jaxmoo._core.loops import by_platform, get, put, run_starts, take, true_indices
 from jaxmoo._core.points import Points, as_points
 from jaxmoo._core.sorting import lexsort, sort_keys
+
+_VALUES_AT_ONCE = 2**24
 
 
 class Attainment(NamedTuple):
@@ -56,17 +59,16 @@ def attainment(
     if points.costs.ndim != 3 or points.costs.shape[2] != 2 or not points.costs.size:
         raise ValueError(f"costs must have shape (R, N, 2), with rows, not {points.costs.shape}.")
     shares = as_floats(percentiles, "percentiles").reshape(-1)
+    if not shares.size:
+        raise ValueError("percentiles is empty.")
     require((shares >= 0) & (shares <= 100), shares, "percentiles", "from 0 to 100")
     n_runs, n_rows = points.mask.shape
     # The allowance keeps 100 k / R at level k, however it was rounded.
     levels = namespace(shares).ceil(shares * n_runs / 100 - 1e-4).clip(1).astype(np.int32)
     if not is_traced(points, levels):
-        size = padded_size(n_rows)
-        grown = (
-            None if rows is None else pad(rows, size, axis=1)
-            for rows in (points.mask, points.violation)
-        )
-        points = Points(pad(points.costs, size, axis=1), points.minimize, *grown)
+        grow = functools.partial(pad, size=padded_size(n_rows, fine_from=256), axis=1)
+        values, mask, violation = jax.tree.map(grow, (points.costs, points.mask, points.violation))
+        points = Points(values, points.minimize, mask, violation)
     corners = call_wide(_surfaces, points, levels)[:, : n_runs * n_rows]
     return like_input(Attainment(shares, corners), costs)
 
@@ -75,7 +77,7 @@ def _stacked(runs: ArrayLike) -> ArrayLike:
     if not isinstance(runs, list | tuple) or is_traced(runs) or not runs:
         return runs
     sets = [as_floats(run, "costs") for run in runs]
-    if any(run.ndim != 2 for run in sets):
+    if any(run.shape[1:] != (2,) for run in sets):
         return runs
     size = max(map(len, sets))
     return [np.pad(run, ((0, size - len(run)), (0, 0)), constant_values=np.nan) for run in sets]
@@ -85,14 +87,30 @@ def _stacked(runs: ArrayLike) -> ArrayLike:
 def _surfaces(points: Points, levels: Array) -> Array:
     n_runs, n_rows = points.mask.shape
     signs = jnp.where(points.minimize, 1, -1).astype(points.costs.dtype)
-    values = jnp.where(points.feasible[..., None], points.costs * signs[None, None], jnp.inf)
-    values = values.reshape(-1, 2).T
-    order = lexsort(sort_keys(values))
-    x, y = values[:, order]
+    values = (points.costs * signs[None, None]).reshape(-1, 2).T
+    rows, n = true_indices(points.feasible.ravel())
+    order = lexsort(sort_keys(values), rows, n)
+    real = jnp.arange(len(order), dtype=jnp.int32) < n
+    x, y = jnp.where(real[None], take(values, order, 1), jnp.inf)
+    heights = by_platform(
+        order // n_rows,
+        y,
+        levels,
+        cpu=functools.partial(_row_by_row, n_runs=n_runs),
+        accelerator=functools.partial(_block_by_block, n_runs=n_runs),
+    ).T
+    # Of the rows that tie in the first objective, the last has the full effect of them all.
+    last = jnp.append(x[1:] != x[:-1], True) | ~jnp.roll(real, -1)
+    before = take(jnp.pad(heights, ((0, 0), (1, 0)), constant_values=jnp.inf), run_starts(x), 1)
+    falls = (real & last)[None] & (heights < before)
+    corners = jnp.stack([jnp.broadcast_to(x, heights.shape), heights], axis=-1) * signs[None, None]
+    return jnp.where(falls[..., None], corners, jnp.nan)
 
-    def arrive(
-        carry: tuple[Array, Array], row: tuple[Array, Array]
-    ) -> tuple[tuple[Array, Array], Array]:
+
+def _row_by_row(runs: Array, y: Array, levels: Array, n_runs: int) -> Array:
+    """After each row, the best value so far of the run that stands at each of the levels."""
+
+    def arrive(carry: tuple[Array, Array], row: tuple[Array, Array]) -> Any:
         (bests, ordered), (run, value) = carry, row
         # The run's best moves down the sorted list, and those that it passes move up by one.
         before = jnp.pad(ordered[:-1], (1, 0), constant_values=-jnp.inf)
@@ -101,10 +119,18 @@ def _surfaces(points: Points, levels: Array) -> Array:
         return (put(bests, run, jnp.minimum(value, get(bests, run))), ordered), ordered[levels - 1]
 
     unreached = jnp.full(n_runs, jnp.inf, y.dtype)
-    heights = lax.scan(arrive, (unreached, unreached), (order // n_rows, y))[1].T
-    # Of the rows that tie in the first objective, the last has the full effect of them all.
-    ends = jnp.searchsorted(x, x, side="right") - 1
-    heights = heights[:, ends]
-    falls = heights < jnp.pad(heights[:, :-1], ((0, 0), (1, 0)), constant_values=jnp.inf)
-    corners = jnp.stack([jnp.broadcast_to(x, heights.shape), heights], axis=-1) * signs[None, None]
-    return jnp.where(falls[..., None], corners, jnp.nan)
+    return lax.scan(arrive, (unreached, unreached), (runs, y))[1]
+
+
+def _block_by_block(runs: Array, y: Array, levels: Array, n_runs: int) -> Array:
+    """The same, by sorting the runs' bests afresh after every row."""
+    size = min(len(y), max(_VALUES_AT_ONCE // n_runs, 1))
+
+    def arrive(bests: Array, rows: list[Array]) -> tuple[Array, Array]:
+        is_own = rows[0][:, None] == jnp.arange(n_runs, dtype=jnp.int32)[None]
+        bests = jnp.minimum(bests[None], lax.cummin(jnp.where(is_own, rows[1][:, None], jnp.inf)))
+        return bests[-1], jnp.sort(bests, axis=1)[:, levels - 1]
+
+    blocks = [jnp.pad(a, (0, -len(y) % size), mode="edge").reshape(-1, size) for a in (runs, y)]
+    heights = lax.scan(arrive, jnp.full(n_runs, jnp.inf, y.dtype), blocks)[1]
+    return heights.reshape(-1, len(levels))[: len(y)]

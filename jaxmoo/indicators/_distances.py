@@ -8,14 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxmoo._core.boundary import like_input, pad, padded_size
+from jaxmoo._core.boundary import like_input, padded
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, namespace, require
+from jaxmoo._core.loops import pass_size
 from jaxmoo._core.maths import root
-from jaxmoo._core.names import like_columns
 from jaxmoo._core.points import Points, as_points, cast_like, for_each_set
+from jaxmoo._core.settings import as_flag
+from jaxmoo._core.tables import like_columns
 
 _ROWS_PER_PASS = 8
-_PASS_WIDTH = 2**14
 
 Gap = Callable[[Array, Array], Array]
 
@@ -103,14 +104,13 @@ def epsilon(
         >>> float(epsilon([[2, 7]], [[1, 4]]))
         3.0
     """
-    if multiplicative:
+    if as_flag(multiplicative, "multiplicative"):
         points = as_points(costs, minimize, mask, floats=True)
         demand = "positive for the multiplicative epsilon"
         require(~(points.costs <= 0) | ~points.mask[..., None], points.costs, "costs", demand)
-        require(~(as_floats(front, "front") <= 0), front, "front", demand)
-    return _measure(
-        _epsilon, costs, front, minimize, mask, violation, multiplicative=multiplicative
-    )
+        targets = as_floats(front, "front")
+        require(~(targets <= 0), targets, "front", demand)
+    return _measure(_epsilon, costs, front, minimize, mask, violation, ratios=bool(multiplicative))
 
 
 def _measure(
@@ -130,9 +130,10 @@ def _measure(
         )
     points, targets = cast_like(points, targets)
     real = ~namespace(targets).isnan(targets).any(axis=1)
+    if not is_traced(real) and not real.any():
+        raise ValueError("front has a NaN in every row, and so no point to measure from.")
     if not is_traced(points, targets):
-        size = padded_size(len(real), steps=1 if len(real) <= 1024 else 4)
-        targets, real = pad(targets, size), pad(real, size)
+        targets, real = padded((targets, real), fine_from=1024)
     return like_input(for_each_set(kernel, points, targets, real, trim=False, **static), costs)
 
 
@@ -153,7 +154,8 @@ def _largest_shortfall(rows: Array, targets: Array) -> Array:
 def _nearest(gap: Gap, rows: Array, live: Array, targets: Array) -> Array:
     """For each of the (F, M) targets, the least gap from a live one of the (N, M) rows."""
     # With few targets, several groups of rows run side by side so that a pass is worth its start.
-    n_groups = max(min(_PASS_WIDTH // len(targets), len(rows) // _ROWS_PER_PASS), 1)
+    width = pass_size(cpu=2**14, accelerator=2**21)
+    n_groups = max(min(width // len(targets), len(rows) // _ROWS_PER_PASS), 1)
     extra = -len(rows) % (_ROWS_PER_PASS * n_groups)
     rows = jnp.pad(jnp.where(live[:, None], rows, 0), ((0, extra), (0, 0)))
     rows = rows.reshape(-1, _ROWS_PER_PASS, n_groups, rows.shape[1], 1).swapaxes(2, 3)
@@ -189,12 +191,12 @@ def _gd(points: Points, front: Array, real: Array) -> Array:
     return _mean_distance(_squared_gap, front, real, points.costs, points.feasible)
 
 
-def _epsilon(points: Points, front: Array, real: Array, multiplicative: bool) -> Array:
+def _epsilon(points: Points, front: Array, real: Array, ratios: bool) -> Array:
     live, rows = points.feasible, points.costs
     rows, front = jnp.where(live[:, None], rows, 1), jnp.where(real[:, None], front, 1)
     positive = (rows > 0).all() & (front > 0).all()
-    if multiplicative:
+    if ratios:
         rows, front = jnp.log(rows), jnp.log(front)
     rows, front = (jnp.where(points.minimize[None], values, -values) for values in (rows, front))
     worst = _nearest(_largest_shortfall, rows, live, front).max(where=real, initial=-np.inf)
-    return jnp.where(positive, jnp.exp(worst), jnp.nan) if multiplicative else worst
+    return jnp.where(positive, jnp.exp(worst), jnp.nan) if ratios else worst

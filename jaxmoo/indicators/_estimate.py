@@ -10,13 +10,13 @@ import numpy as np
 from jax import lax
 
 from jaxmoo._core.boundary import like_input
-from jaxmoo._core.checks import Array, ArrayLike, as_count, as_key
-from jaxmoo._core.loops import repeat, take, true_indices
+from jaxmoo._core.checks import Array, ArrayLike
+from jaxmoo._core.loops import pass_size, repeat, take, true_indices
 from jaxmoo._core.points import Points, for_each_set
+from jaxmoo._core.settings import as_count, as_key
 from jaxmoo.indicators._reference import inside_box, with_reference
 
 _REPLICATES = 8
-_POINTS_AT_ONCE = 4096
 _MOST_SAMPLES = 2**26
 _ROUNDING = 2.0**-24
 _ROWS_PER_PASS = 16
@@ -57,14 +57,12 @@ def estimate_hypervolume(
         (2.75, True)
     """
     points, reference = with_reference(costs, reference, minimize, mask, violation)
-    if as_count(n_samples, "n_samples") > _MOST_SAMPLES:
-        raise ValueError(f"n_samples is {n_samples:,}, and the limit is {_MOST_SAMPLES:,}.")
+    n_samples = as_count(n_samples, "n_samples", most=_MOST_SAMPLES)
     n_objectives = points.costs.shape[-1]
     size = 2 ** max(round(math.log2(n_samples / (_REPLICATES * n_objectives))), 4)
     shifts = _shifts(as_key(key), n_objectives)
-    return like_input(
-        for_each_set(_estimate, points, reference, shifts, trim=False, size=size), costs
-    )
+    estimate = for_each_set(_estimate, points, reference, shifts, trim=False, size=size)
+    return like_input(estimate, costs)
 
 
 @functools.partial(jax.jit, static_argnums=1)
@@ -80,7 +78,10 @@ def _estimate(points: Points, reference: Array, shifts: Array, size: int) -> Est
     reach = (reach / jnp.where(box > 0, box, 1)[:, None]).astype(jnp.float32)
     rows, n = true_indices(live, len(live) + -len(live) % _ROWS_PER_PASS)
     reach = take(reach, rows, 1)
-    steps, at_once = _lattice(size, m)[:, None, None], min(size, _POINTS_AT_ONCE)
+    steps, at_once = (
+        _lattice(size, m)[:, None, None],
+        min(size, pass_size(cpu=2**12, accelerator=2**16)),
+    )
 
     def mean_volumes(block: Array) -> Array:
         face, indices = block % m, block // m * at_once + jnp.arange(at_once, dtype=jnp.int32)
@@ -99,11 +100,11 @@ def _estimate(points: Points, reference: Array, shifts: Array, size: int) -> Est
         volumes = lax.bitcast_convert_type(lengths, jnp.float32).astype(box.dtype) ** m
         return volumes.reshape(_REPLICATES, -1).mean(axis=1)
 
-    means = lax.map(mean_volumes, jnp.arange(m * size // at_once, dtype=jnp.int32)).mean(axis=0)
+    blocks = jnp.arange(m * size // at_once, dtype=jnp.int32)
+    means = lax.map(mean_volumes, blocks).mean(axis=0)
     error = jnp.hypot(means.std(ddof=1) / _REPLICATES**0.5, m * _ROUNDING * means.mean())
-    return Estimate(
-        jnp.where(unbounded.any(), jnp.inf, means.mean() * box.prod()), error * box.prod()
-    )
+    value = jnp.where(unbounded.any(), jnp.inf, means.mean() * box.prod())
+    return Estimate(value, error * box.prod())
 
 
 @functools.cache

@@ -12,9 +12,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmoo._core.loops import by_platform, cumulative, get, put, repeat, take
+from jaxmoo._core.loops import (
+    cumulative,
+    in_turn_on_cpu,
+    pass_size,
+    take,
+)
+from jaxmoo.indicators import _staircase
 from jaxmoo.pareto import _boxes
-from jaxmoo.pareto._sweep import least_before
 
 
 def gains(values: Array, reference: Array, n: Array) -> Array:
@@ -22,11 +27,7 @@ def gains(values: Array, reference: Array, n: Array) -> Array:
     if len(values) == 1:
         return _in_one(values[0], reference[0], n)
     grid = _boxes.as_grid(values, n)
-    if len(values) > 2:
-        return walked(grid, grid.lines(values, reference))
-    if values.shape[1] > _boxes.MOST_ROWS:
-        return _in_two(grid, grid.lines(values, reference))
-    return by_platform(grid, grid.lines(values, reference), cpu=_in_two, accelerator=walked)
+    return (_in_two if len(values) == 2 else walked)(grid, grid.lines(values, reference))
 
 
 def _in_one(values: Array, reference: Array, n: Array) -> Array:
@@ -39,36 +40,9 @@ def _in_one(values: Array, reference: Array, n: Array) -> Array:
 
 
 def _in_two(grid: _boxes.Grid, lines: Array) -> Array:
-    """Keep the staircase as a linked list: a new row lowers one step, and may cover more."""
-    size, n = grid.places.shape[1], grid.n
-    # Row `size` is the step at the reference on the left, and row `size + 1` the end on the right.
-    x = jnp.append(grid.places[0], jnp.stack([jnp.int32(-1), n]))
-    y = jnp.append(grid.places[1], jnp.stack([n, jnp.int32(-1)]))
-    lowest = least_before(grid.places[0], grid.places[1], n)
-    rows = jnp.arange(size, dtype=jnp.int32)
-    new = (lowest > grid.places[1]) & (rows < n)
-    left = jnp.where(lowest < size, take(grid.orders[1], jnp.minimum(lowest, size - 1)), size)
-    left = jnp.where(new, left, size + 1)
-
-    def insert(i: Array, carry: Any) -> Any:
-        right, covered_by, first_right, neighbour = carry
-        neighbour_left = get(left, i)
-
-        def is_covered(carry: tuple[Array, Array]) -> Array:
-            return get(y, carry[0]) > get(y, i)
-
-        def cover(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-            return get(right, carry[0]), put(carry[1], carry[0], i)
-
-        first_right = put(first_right, i, neighbour)
-        start = jnp.where(neighbour_left > size, size + 1, neighbour)
-        survivor, covered_by = lax.while_loop(is_covered, cover, (start, covered_by))
-        right = put(put(right, i, survivor), neighbour_left, i)
-        return right, covered_by, first_right, get(right, get(left, i + 1))
-
-    end = jnp.int32(size + 1)
-    start = (jnp.full(size + 2, end), jnp.full(size, jnp.int32(size)), jnp.full(size, end), end)
-    right, covered_by, first_right, _ = repeat(n, insert, start)
+    """A row gains a strip under the step that it lowers, and one under each step that it covers."""
+    links, (x, y) = _staircase.links(grid), _staircase.with_ends(grid)
+    rows = jnp.arange(len(links.new), dtype=jnp.int32)
 
     def strip(start: Array, end: Array, top: Array, bottom: Array, real: Array) -> Array:
         def length(line: Array, places: Array, low: Array, high: Array) -> Array:
@@ -77,9 +51,9 @@ def _in_two(grid: _boxes.Grid, lines: Array) -> Array:
 
         return length(lines[0], x, start, end) * length(lines[1], y, bottom, top)
 
-    own = strip(rows, first_right, left, rows, new)
-    under_covered = strip(rows, right[:size], rows, covered_by, covered_by < size)
-    return own.at[covered_by].add(under_covered, mode="drop")
+    own = strip(rows, links.first_right, links.left, rows, links.new)
+    covered = strip(rows, links.last_right, rows, links.covered_by, links.covered_by < len(rows))
+    return own.at[links.covered_by].add(covered, mode="drop")
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
@@ -87,11 +61,15 @@ def walked(grid: _boxes.Grid, lines: Array, exclusive: bool = False) -> Array:
     """Gains from the box decomposition. `exclusive` gives instead what each row alone dominates,
     with the order of the rows as a last objective that `lines` then has too."""
 
-    def add(totals: Array, boxes: _boxes.Boxes) -> Array:
-        rows, volumes = _volumes(grid, lines, boxes, exclusive)
-        return totals.at[rows].add(volumes)
+    @in_turn_on_cpu
+    def walk(grid: _boxes.Grid, lines: Array) -> Array:
+        def add(totals: Array, boxes: _boxes.Boxes) -> Array:
+            rows, volumes = _volumes(grid, lines, boxes, exclusive)
+            return totals.at[rows].add(volumes)
 
-    return _walk(grid, add, jnp.zeros(grid.places.shape[1], lines.dtype), exclusive)
+        return _walk(grid, add, jnp.zeros(grid.places.shape[1], lines.dtype), exclusive)
+
+    return walk(grid, lines)
 
 
 def _walked_forward(grid: _boxes.Grid, lines: Array, exclusive: bool) -> tuple[Array, Any]:
@@ -99,23 +77,25 @@ def _walked_forward(grid: _boxes.Grid, lines: Array, exclusive: bool) -> tuple[A
 
 
 def _walked_backward(exclusive: bool, saved: Any, weights: Array) -> tuple[None, Array]:
-    grid, lines = saved
+    @in_turn_on_cpu
+    def walk(grid: _boxes.Grid, lines: Array, weights: Array) -> Array:
+        def add(gradient: Array, boxes: _boxes.Boxes) -> Array:
+            def weighted(lines: Array) -> Array:
+                rows, volumes = _volumes(grid, lines, boxes, exclusive)
+                return (weights[rows] * volumes).sum()
 
-    def add(gradient: Array, boxes: _boxes.Boxes) -> Array:
-        def weighted(lines: Array) -> Array:
-            rows, volumes = _volumes(grid, lines, boxes, exclusive)
-            return (weights[rows] * volumes).sum()
+            return gradient + jax.grad(weighted)(lines)
 
-        return gradient + jax.grad(weighted)(lines)
+        return _walk(grid, add, jnp.zeros_like(lines), exclusive)
 
-    return None, _walk(grid, add, jnp.zeros_like(lines), exclusive)
+    return None, walk(*saved, weights)
 
 
 walked.defvjp(_walked_forward, _walked_backward)
 
 
 def _walk(grid: _boxes.Grid, step: Any, start: Array, exclusive: bool) -> Array:
-    batch = 256 if exclusive or len(grid.places) > 3 else 64
+    batch = pass_size(cpu=256 if exclusive or len(grid.places) > 3 else 64, accelerator=2048)
     return _boxes.fold(grid, step, start, batch=batch, each_left_out=exclusive)
 
 

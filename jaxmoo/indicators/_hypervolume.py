@@ -1,4 +1,4 @@
-"""Exact hypervolume: of a set, of each row alone, and after each evaluation."""
+"""Exact hypervolume: of a set, and after each evaluation."""
 
 import dataclasses
 
@@ -6,16 +6,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmoo import pareto
 from jaxmoo._core.boundary import like_input
 from jaxmoo._core.checks import Array, ArrayLike, namespace
 from jaxmoo._core.loops import take, true_indices
 from jaxmoo._core.points import Points, for_each_set
-from jaxmoo.indicators._gains import gains, walked
+from jaxmoo._core.settings import as_count
+from jaxmoo.indicators._gains import gains
 from jaxmoo.indicators._reference import inside_box, with_reference
 from jaxmoo.pareto import _boxes
+from jaxmoo.pareto._kernels import screened
 
 _MOST_ROWS_FOR_PAIRS = 256
+_MOST_ROWS_UNSCREENED = 2048
 _ROWS_PER_PASS = 8
 _CURE = "indicators.estimate_hypervolume has no limit, and gives a standard error."
 
@@ -49,49 +51,8 @@ def hypervolume(
     points, reference = with_reference(costs, reference, minimize, mask, violation)
     room = None
     if points.costs.shape[-1] > 3:
-        points, room = _room_for_front(points, reference, points.costs.shape[-1])
+        points, room = _room_for_front(points, reference)
     return like_input(for_each_set(_total, points, reference, trim=False, room=room), costs)
-
-
-def hypervolume_contributions(
-    costs: ArrayLike,
-    reference: ArrayLike,
-    minimize: ArrayLike = True,
-    *,
-    mask: ArrayLike | None = None,
-    violation: ArrayLike | None = None,
-    ignore_dominated: bool = True,
-) -> Array:
-    """What the front's hypervolume would lose without each row: 0 if dominated or repeated.
-
-    It is differentiable, with `jax.grad` and `jax.jacrev`. Two objectives take O(N log N) time;
-    otherwise the limit is `hypervolume_limit(max(M, 4))`.
-
-    Args:
-        costs, reference, minimize, mask, violation: As for `hypervolume`.
-        ignore_dominated: If false, dominated rows fill in for the one that is taken out, so the
-            result is the hypervolume of all rows less that of all others.
-
-    Returns:
-        (..., N) volumes.
-
-    Example:
-        >>> hypervolume_contributions([[1, 3], [2, 1], [3, 2]], [4, 4])
-        array([1., 4., 0.])
-    """
-    points, reference = with_reference(costs, reference, minimize, mask, violation)
-    if ignore_dominated:
-        points = dataclasses.replace(points, mask=_front(points))
-        if points.costs.shape[-1] <= 2:
-            return like_input(for_each_set(_between_neighbours, points, reference), costs)
-    points, room = _boxes.make_room(
-        points,
-        lambda: points.mask,
-        _boxes.most_rows(max(points.costs.shape[-1], 4)),
-        "Thin the rows with pareto.thin first.",
-        reference,
-    )
-    return like_input(for_each_set(_exclusive, points, reference, room=room), costs)
 
 
 def hypervolume_history(
@@ -127,8 +88,8 @@ def hypervolume_history(
             costs=xp.concatenate([points.costs, times.astype(points.costs.dtype)], axis=-1),
             minimize=xp.append(points.minimize, True),
         )
-        timed, room = _room_for_front(timed, reference, timed.costs.shape[-1])
-        points = dataclasses.replace(points, mask=timed.mask)
+        timed, room = _room_for_front(timed, reference)
+        points = points.only(timed.mask)
     return like_input(for_each_set(_running_total, points, reference, room=room), costs)
 
 
@@ -139,22 +100,17 @@ def hypervolume_limit(n_objectives: int) -> float:
         >>> [hypervolume_limit(m) for m in (3, 4, 6, 8, 10, 20)]
         [inf, 16384, 3216, 520, 185, 28]
     """
-    return np.inf if n_objectives <= 3 else _boxes.most_rows(n_objectives)
+    count = as_count(n_objectives, "n_objectives")
+    return np.inf if count <= 3 else _boxes.most_rows(count)
 
 
-def _front(points: Points) -> Array:
-    return pareto.is_pareto_efficient(
-        points.costs, points.minimize, mask=points.mask, violation=points.violation
-    )
-
-
-def _room_for_front(points: Points, reference: Array, n_objectives: int) -> tuple[Points, int]:
-    return _boxes.make_room(
-        points, lambda: _front(points), _boxes.most_rows(n_objectives), _CURE, reference
-    )
+def _room_for_front(points: Points, reference: Array) -> tuple[Points, int]:
+    return _boxes.make_room(points, _boxes.most_rows(points.costs.shape[-1]), _CURE, reference)
 
 
 def _total(points: Points, reference: Array, room: int | None) -> Array:
+    if room is None and len(points.mask) > _MOST_ROWS_UNSCREENED:
+        points = screened(points)
     values, reference, live, unbounded = inside_box(points, reference, at_least=2)
     if len(values) == 2 and len(live) <= _MOST_ROWS_FOR_PAIRS:
         volume = _by_pairs(values, reference)
@@ -202,28 +158,3 @@ def _running_total(points: Points, reference: Array, room: int | None) -> Array:
     added = jnp.zeros_like(values[0]).at[rows].add(gains(take(values, rows, 1), reference, n))
     # Sums of a tree's shape can round downwards, and a history never falls.
     return jax.lax.cummax(jnp.cumsum(jnp.where(unbounded, jnp.inf, added)))
-
-
-def _between_neighbours(points: Points, reference: Array) -> Array:
-    values, reference, live, unbounded = inside_box(points, reference, at_least=2)
-    (x, y), rows, n = _boxes.in_sweep_order(values, live, len(live))
-    places = jnp.arange(len(rows), dtype=jnp.int32)
-    right = jnp.where(places == 0, reference[0], jnp.roll(x, 1))
-    top = jnp.where(places == n - 1, reference[1], jnp.roll(y, -1))
-    return _by_row((right - x) * (top - y), rows, n, unbounded)
-
-
-def _exclusive(points: Points, reference: Array, room: int) -> Array:
-    values, reference, live, unbounded = inside_box(points, reference, at_least=2)
-    values, rows, n = _boxes.in_sweep_order(values, live, room)
-    grid = _boxes.as_grid(values, n)
-    volumes = walked(
-        _boxes.Grid(grid.places[:-1], grid.orders[:-1], n), grid.lines(values, reference), True
-    )
-    return _by_row(volumes, rows, n, unbounded)
-
-
-def _by_row(volumes: Array, rows: Array, n: Array, unbounded: Array) -> Array:
-    volumes = jnp.where(jnp.arange(len(rows), dtype=jnp.int32) < n, volumes, 0)
-    volumes = jnp.zeros(len(unbounded), volumes.dtype).at[rows].add(volumes)
-    return jnp.where(unbounded & (volumes > 0), jnp.inf, volumes)

@@ -1,15 +1,22 @@
 """The reference point of a hypervolume: checked, inferred, and applied."""
 
-import dataclasses
-
 import jax.numpy as jnp
-import numpy as np
 
-from jaxmoo import pareto
 from jaxmoo._core.boundary import like_input
-from jaxmoo._core.checks import Array, ArrayLike, as_floats, as_scalar, namespace, one_per, require
-from jaxmoo._core.names import like_columns
+from jaxmoo._core.checks import (
+    Array,
+    ArrayLike,
+    as_floats,
+    as_positive,
+    as_scalar,
+    namespace,
+    one_per,
+    require,
+)
+from jaxmoo._core.maths import extremes
 from jaxmoo._core.points import Points, as_points, cast_like, for_each_set
+from jaxmoo._core.tables import like_columns
+from jaxmoo.pareto._dominance import finite_rows, front_of
 
 
 def reference_point(
@@ -37,27 +44,19 @@ def reference_point(
         >>> reference_point([[1, 4], [2, 2], [4, 1]])
         array([4.3, 4.3])
     """
-    points = as_points(costs, minimize, mask, violation, floats=True)
-    share = as_scalar(margin, "margin")
-    require(share > 0, share, "margin", "positive")
-    finite = points.mask & (abs(points.costs) < np.inf).all(axis=-1)
-    front = pareto.is_pareto_efficient(points.costs, minimize, mask=finite, violation=violation)
-    points, share = cast_like(dataclasses.replace(points, mask=finite), share)
-    return like_input(
-        for_each_set(_beyond_front, points, share, rowwise=(front,), trim=False), costs
-    )
+    points = finite_rows(as_points(costs, minimize, mask, violation, floats=True))
+    points, share = cast_like(points, as_positive(as_scalar(margin, "margin"), "margin"))
+    front = front_of(points).mask
+    reference = for_each_set(_beyond_front, points, share, rowwise=(front,), trim=False)
+    return like_input(reference, costs)
 
 
 def _beyond_front(points: Points, front: Array, margin: Array) -> Array:
     """The reference point of one set."""
-    values = points.minimized
-
-    def extremes(rows: Array) -> tuple[Array, Array]:
-        worst = values.max(axis=0, where=rows[:, None], initial=-jnp.inf)
-        return worst, worst - values.min(axis=0, where=rows[:, None], initial=jnp.inf)
-
-    nadir, spread = extremes(front)
-    for fallback in (extremes(points.mask)[1], jnp.abs(nadir), 1):
+    ideal, nadir = extremes(points.minimized, front[:, None])
+    least, greatest = extremes(points.minimized, points.mask[:, None])
+    spread = nadir - ideal
+    for fallback in (greatest - least, jnp.abs(nadir), 1):
         spread = jnp.where(spread > 0, spread, fallback)
     reference = jnp.maximum(nadir + margin * spread, jnp.nextafter(nadir, jnp.inf))
     return jnp.where(front.any(), jnp.where(points.minimize, reference, -reference), jnp.nan)
@@ -69,9 +68,10 @@ def with_reference(
     minimize: ArrayLike,
     mask: ArrayLike | None,
     violation: ArrayLike | None,
+    name: str = "costs",
 ) -> tuple[Points, Array]:
     """Checked points and their reference, in one dtype."""
-    points = as_points(costs, minimize, mask, violation, floats=True)
+    points = as_points(costs, minimize, mask, violation, floats=True, name=name)
     if reference is None:
         raise TypeError("Give a reference point; indicators.reference_point(costs) infers one.")
     reference = as_floats(like_columns(reference, costs, "reference"), "reference")
@@ -95,8 +95,6 @@ def inside_box(
     least = jnp.where(infinite, reference[:, None], values).min(axis=1, keepdims=True)
     values = jnp.where(infinite, least - jnp.abs(least) - 1, values)
     extra = (0, max(at_least - len(values), 0))
-    values, reference = (
-        jnp.pad(values, (extra, (0, 0))),
-        jnp.pad(reference, extra, constant_values=1),
-    )
+    values = jnp.pad(values, (extra, (0, 0)))
+    reference = jnp.pad(reference, extra, constant_values=1)
     return values, reference, live, infinite.any(axis=0)

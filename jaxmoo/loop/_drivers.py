@@ -11,7 +11,8 @@ from jax import lax
 
 from jaxmoo._core.checks import Array, ArrayLike, as_numbers, namespace, require
 from jaxmoo._core.pytree import callable_pytree, pytree
-from jaxmoo.loop._files import PathLike, resume, save
+from jaxmoo._core.settings import as_key
+from jaxmoo.loop._files import PathLike, as_path, resume, save
 from jaxmoo.loop._protocol import State, Status
 from jaxmoo.loop._verbs import is_running, single_run, summarize, update
 
@@ -55,16 +56,10 @@ def run(
     Returns:
         The last state, or with `at` that state and a `History`.
     """
-    until, at = _schedule(until, at)
+    (until, at), key = _schedule(until, at), None if key is None else as_key(key)
+    f, record = callable_pytree(f, "f"), callable_pytree(record, "record")
     try:
-        return _run(
-            single_run(state),
-            callable_pytree(f, "f"),
-            key,
-            until,
-            at,
-            callable_pytree(record, "record"),
-        )
+        return _run(single_run(state), f, key, until, at, record)
     except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as error:
         error.add_note("jaxmoo.run traces f. For plain Python or NumPy use jaxmoo.run_python.")
         raise
@@ -94,15 +89,12 @@ def run_python(
     """
     from tqdm.auto import tqdm  # slow to import
 
-    until, at = _schedule(until, at)
+    (until, at), key = _schedule(until, at), None if key is None else as_key(key)
+    f, record = callable_pytree(f, "f"), callable_pytree(record, "record")
     if checkpoint is not None:
         if at is not None:
-            raise ValueError(
-                "A resumed run cannot record its past: give at or checkpoint, not both."
-            )
-        saved = resume(checkpoint, single_run(state), lambda state: state.identity())
-        state = saved if saved.n_evaluations > state.n_evaluations else state
-        save(checkpoint, state)  # so that a path that cannot be written costs no evaluation
+            raise ValueError("A resumed run cannot record its past: give at or checkpoint.")
+        state = _resumed(single_run(state), as_path(checkpoint, "checkpoint"))
     spent, budget = single_run(state).spending()
     total = budget if math.isfinite(budget) else None
     records: list[History] = []
@@ -124,7 +116,14 @@ def run_python(
                 ".state attribute. Pass that to run_python to go on."
             )
             raise
-    return state if at is None else (state, jax.tree.map(_stack, *records))
+    return state if at is None else (state, jax.tree.map(lambda *a: np.stack(a), *records))
+
+
+def _resumed(state: State, checkpoint: PathLike) -> State:
+    saved = resume(checkpoint, state, lambda state: state.identity())
+    state = saved if saved.n_evaluations > state.n_evaluations else state
+    save(checkpoint, state)  # so that a path that cannot be written costs no evaluation
+    return state
 
 
 def _recorded(state: State, batch: Any, y: Any, checkpoint: PathLike | None) -> State:
@@ -163,7 +162,10 @@ def _run(state: State, f: Any, key: Array | None, until: Array, at: Array, recor
 
 
 def _evaluate(f: Callable[..., Any], key: Array | None, state: State, x: Any) -> Any:
-    return f(x) if key is None else f(jax.random.fold_in(key, state.n_evaluations), x)
+    y = f(x) if key is None else f(jax.random.fold_in(key, state.n_evaluations), x)
+    if y is None:
+        raise TypeError("f returned None. It must return the objective values of its batch.")
+    return y
 
 
 def rows_that_count(batch: Any) -> Any:
@@ -189,7 +191,3 @@ def _schedule(until: ArrayLike | None, at: ArrayLike | None) -> tuple[Array, Arr
         at = counts(at, "at", 1)
         require(at[1:] >= at[:-1], at, "at", "no larger than the count after it")
     return np.int32(_NEVER) if until is None else counts(until, "until", 0), at
-
-
-def _stack(*values: Any) -> Any:
-    return np.stack(values)

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxmoo._core.checks import is_traced
+from jaxmoo._core.checks import in_brief, is_traced
 from jaxmoo.loop._codec import MissingPartError, decode, encode
 
-FORMAT = 1
+FORMAT = 2
 
 PathLike = str | os.PathLike[str]
 
@@ -25,12 +25,10 @@ def save(path: PathLike, value: Any) -> None:
     Your own functions are left out, and are passed to `load` again.
     """
     if is_traced(value):
-        raise TypeError(
-            "A traced value cannot be saved. Return it from the compiled function first."
-        )
+        raise TypeError("A traced value cannot be saved. Return it from the jitted function first.")
     arrays: list[np.ndarray] = []
     header = json.dumps({"format": FORMAT, "value": encode(value, arrays)})
-    target = Path(path).resolve()
+    target = as_path(path, "path").resolve()
     partial = target.with_name(f"{target.name}.partial")
     try:
         with partial.open("wb") as file:
@@ -51,7 +49,7 @@ def load(path: PathLike, *, like: Any = None, **functions: Callable[..., Any]) -
             functions and genome classes are taken from it.
         **functions: Or give them by name: `scalarize=`, or a genome's `sample=` and `vary=`.
     """
-    with Path(path).open("rb") as file:
+    with as_path(path, "path").open("rb") as file:
         try:
             archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
             header = json.loads(archive["jaxmoo"].tobytes())
@@ -74,9 +72,8 @@ def resume(path: PathLike, fresh: Any, identity: Callable[[Any], Any]) -> Any:
     if not Path(path).exists():
         return fresh
     found = load(path, like=fresh)
-    if type(found) is not type(fresh) or fingerprint(identity(found)) != fingerprint(
-        identity(fresh)
-    ):
+    same_kind = type(found) is type(fresh)
+    if not same_kind or fingerprint(identity(found)) != fingerprint(identity(fresh)):
         raise ValueError(
             f"{path} is the checkpoint of another design or key, and was left as it is. "
             "Choose another path, or delete it."
@@ -90,6 +87,12 @@ def fingerprint(value: Any) -> str:
     text = json.dumps(encode(value, arrays))
     for home in ("numpy", "scalar"):
         text = text.replace(f'"home": "{home}"', '"home": "jax"')
-    return hashlib.sha256(
-        b"".join([text.encode(), *(array.tobytes() for array in arrays)])
-    ).hexdigest()
+    content = [text.encode(), *(array.tobytes() for array in arrays)]
+    return hashlib.sha256(b"".join(content)).hexdigest()
+
+
+def as_path(path: PathLike, name: str) -> Path:
+    """The checked name of a file."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"{name} must be the name of a file, not {in_brief(path)}.")
+    return Path(path)

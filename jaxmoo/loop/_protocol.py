@@ -8,7 +8,7 @@ from typing import Any, Self
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmoo._core.checks import Array, ArrayLike
+from jaxmoo._core.checks import Array, ArrayLike, is_traced
 from jaxmoo._core.pytree import pytree
 
 
@@ -43,6 +43,20 @@ def tally(statuses: Array) -> str:
     counts = collections.Counter(Status(status).name for status in np.ravel(statuses))
     outcomes = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     return f"runs of shape {np.shape(statuses)}, {outcomes}"
+
+
+def as_status(code: Array) -> Any:
+    """One concrete code as a `Status`; traced or stacked codes as they are."""
+    return code if is_traced(code) or np.ndim(code) else Status(int(code))
+
+
+def require_one_run(statuses: Array) -> None:
+    """Refuse a stack of results, where only one makes sense."""
+    if np.ndim(statuses):
+        raise ValueError(
+            f"The result holds runs of shape {np.shape(statuses)}. "
+            "Pick one with jax.tree.map(lambda leaf: leaf[i], result)."
+        )
 
 
 @pytree

@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 from jaxmoo._core.checks import Array, ArrayLike, is_traced
+from jaxmoo._core.settings import as_instance
 from jaxmoo.loop._protocol import Design, Proposal, State, Status
 
 S = TypeVar("S", bound=State)
@@ -15,10 +16,7 @@ def initialize(design: Design, key: Array | None = None) -> Any:
         design: What a function such as `identification.design` returns.
         key: The run's source of randomness. Identification needs none.
     """
-    if not isinstance(design, Design):
-        raise TypeError(
-            f"design must come from a function such as identification.design, not {type(design)}."
-        )
+    as_instance(design, Design, "design", "a function such as identification.design")
     return design.start(key)
 
 
@@ -76,6 +74,4 @@ def single_run(state: S) -> S:
 
 
 def _checked(state: S) -> S:
-    if not isinstance(state, State):
-        raise TypeError(f"state must come from jaxmoo.initialize(design), not {type(state)}.")
-    return state
+    return as_instance(state, State, "state", "jaxmoo.initialize(design)")

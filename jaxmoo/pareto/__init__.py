@@ -3,7 +3,7 @@
 from jaxmoo.pareto._choice import Knee, choose, knee
 from jaxmoo.pareto._dominance import dominates, domination_count, is_pareto_efficient, rank
 from jaxmoo.pareto._improvement import improvement_direction
-from jaxmoo.pareto._spread import crowding_distance, thin
+from jaxmoo.pareto._spread import crowding_distance, shortlist, thin
 
 __all__ = [
     "Knee",
@@ -15,5 +15,6 @@ __all__ = [
     "is_pareto_efficient",
     "knee",
     "rank",
+    "shortlist",
     "thin",
 ]

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmoo._core.loops import cumulative, get, repeat, take
+from jaxmoo._core.loops import cumulative, get, pass_size, repeat, take
 from jaxmoo._core.sorting import inverse, lexsort
 from jaxmoo.pareto._pairs import WORD, bit, intersect_objectives, peel, size
 
@@ -25,7 +25,9 @@ def count(places: Array, n: Array) -> Array:
 
     def add_block(block: Array, counts: Array) -> Array:
         dominators = _dominators_in(places, n, block, jnp.arange(BLOCK, dtype=jnp.int32))
-        return _revise(counts, block, n, lambda b, old: old + size(dominators(b), axis=1))
+        return _revise(
+            counts, places, block, n, lambda rows, old: old + size(dominators(rows), axis=1)
+        )
 
     return repeat(_n_blocks(n), add_block, jnp.zeros_like(places[0]))
 
@@ -35,7 +37,7 @@ def rank(places: Array, n: Array) -> Array:
     members = jnp.arange(BLOCK, dtype=jnp.int32)
 
     def settle_block(block: Array, floors: Array) -> Array:
-        within = _dominators_in(places, n, block, members)(block)
+        within = _dominators_in(places, n, block, members)(_block(places, block))
         ranks = peel(within.T, block * BLOCK + members < n, _block(floors, block))
         floors = lax.dynamic_update_slice_in_dim(floors, ranks, block * BLOCK, 0)
         if len(floors) == BLOCK:
@@ -49,13 +51,13 @@ def rank(places: Array, n: Array) -> Array:
         def raise_floor(later: Array, old: Array) -> Array:
             return jnp.maximum(old, take(floor_by_bit, _bit_length(dominators(later))))
 
-        return _revise(floors, block + 1, n, raise_floor)
+        return _revise(floors, places, block + 1, n, raise_floor)
 
     return repeat(_n_blocks(n), settle_block, jnp.zeros_like(places[0]))
 
 
 def _dominators_in(places: Array, n: Array, block: Array, bits: Array) -> Callable[[Array], Array]:
-    """A function from a block of rows to their (BLOCK, W) dominators in `block`, at `bits`."""
+    """A function from the places of B rows to their (B, W) dominators in `block`, at `bits`."""
     real = (block * BLOCK + jnp.arange(BLOCK, dtype=jnp.int32) < n).astype(jnp.uint32)
 
     def prepare(members: Array) -> tuple[Array, Array, Array]:
@@ -68,8 +70,8 @@ def _dominators_in(places: Array, n: Array, block: Array, bits: Array) -> Callab
 
     taken, ahead, tables = lax.map(prepare, _block(places, block))
 
-    def dominators(other: Array) -> Array:
-        entries = jax.vmap(_n_below)(taken, ahead, _block(places, other))
+    def dominators(rows: Array) -> Array:
+        entries = jax.vmap(_n_below)(taken, ahead, rows)
         entries = lax.optimization_barrier(entries)  # or each word would count them again
         return intersect_objectives(
             lambda m: take(tables.reshape(-1, BLOCK // WORD), m * (BLOCK + 1) + get(entries, m)),
@@ -86,12 +88,17 @@ def _n_below(taken: Array, ahead: Array, places: Array) -> Array:
 
 
 def _revise(
-    values: Array, first: Array, n: Array, revised: Callable[[Array, Array], Array]
+    values: Array, places: Array, first: Array, n: Array, revised: Callable[[Array, Array], Array]
 ) -> Array:
-    """Replace each block of `values` from `first` on by `revised(block, its values)`."""
+    """Replace the `values` of rows by `revised(their places, those values)`, from block `first` on.
+
+    Earlier rows have no dominator among later ones, so an accelerator may as well take them too.
+    """
+    if pass_size(cpu=BLOCK, accelerator=len(values)) > BLOCK:
+        return revised(places, values)
 
     def step(i: Array, values: Array) -> Array:
-        new = revised(first + i, _block(values, first + i))
+        new = revised(_block(places, first + i), _block(values, first + i))
         return lax.dynamic_update_slice_in_dim(values, new, (first + i) * BLOCK, 0)
 
     return repeat(_n_blocks(n) - first, step, values)

@@ -9,7 +9,6 @@ Lacour, Klamroth and Fonseca 2017, "A box decomposition algorithm to compute the
 indicator"). The tree is walked a batch at a time, so memory does not grow with the number of boxes.
 """
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -23,11 +22,13 @@ from jaxmoo._core.checks import is_traced
 from jaxmoo._core.loops import cumulative, get, take, true_indices
 from jaxmoo._core.points import Points
 from jaxmoo._core.sorting import inverse, lexsort, sort_keys
+from jaxmoo.pareto._dominance import front_of
 from jaxmoo.pareto._pairs import WORD, bit, intersect_objectives
 
 MOST_ROWS = 2**14  # a table of N^2 bits is kept for each objective
 _MOST_WORK = 2e11
 _BATCHES_STACKED = 32
+_FEW_ROWS = 256  # walked as they are, since finding their front first would cost more
 
 
 class Grid(NamedTuple):
@@ -36,6 +37,11 @@ class Grid(NamedTuple):
     places: Array  # (d, N) from 0
     orders: Array  # (d, N) the row at each place
     n: Array
+
+    @property
+    def plane(self) -> "Grid":
+        """Without the last objective, for rows that are in its order."""
+        return Grid(self.places[:-1], self.orders[:-1], self.n)
 
     def lines(self, values: Array, reference: Array) -> Array:
         """(d, N + 2) the value at each place from -1, which is minus infinity, to the reference."""
@@ -69,10 +75,8 @@ def as_grid(values: Array, n: Array) -> Grid:
 
 def at_places(lines: Array, places: Array) -> Array:
     """The (d, B) values at `places`."""
-    return take(
-        lines.ravel(),
-        places + 1 + lines.shape[1] * lax.broadcasted_iota(jnp.int32, places.shape, 0),
-    )
+    line_starts = lines.shape[1] * lax.broadcasted_iota(jnp.int32, places.shape, 0)
+    return take(lines.ravel(), line_starts + places + 1)
 
 
 def in_sweep_order(values: Array, live: Array, room: int) -> tuple[Array, Array, Array]:
@@ -145,22 +149,19 @@ def most_rows(n_objectives: int) -> int:
 
 
 def make_room(
-    points: Points, matters: Callable[[], Array], limit: int, cure: str, *others: Any
+    points: Points, limit: int, cure: str, *others: Any, front_only: bool = True
 ) -> tuple[Points, int]:
-    """Mask the rows that do not matter, and size the walk for the rest, or refuse."""
-    size = points.mask.shape[-1]
-    if is_traced(points, others) or size <= min(limit, 256):
-        count, room = size, max(size, 1) if is_traced(points, others) else padded_size(size)
-    else:
-        points = dataclasses.replace(points, mask=np.asarray(matters()))
+    """Mask the dominated rows of a large concrete set, and size the walk for the rest."""
+    count, traced = points.mask.shape[-1], is_traced(points, others)
+    if not traced and count > min(limit, _FEW_ROWS):
+        points = front_of(points) if front_only else points
         count = int(points.mask.sum(axis=-1).max(initial=0))
-        room = padded_size(count)
     if count > limit:
         raise ValueError(
             f"costs has {count:,} rows that count, and in {points.costs.shape[-1]} objectives the "
             f"limit for an exact answer is {limit:,}. {cure}"
         )
-    return points, room
+    return points, max(count, 1) if traced else padded_size(count)
 
 
 def _first_below(grid: Grid) -> Callable[[Array, Array | None], Array]:

@@ -7,8 +7,10 @@ from jaxmoo._core.boundary import like_input
 from jaxmoo._core.checks import Array, ArrayLike, as_weights, is_traced
 from jaxmoo._core.points import Points, as_points, cast_like, for_each_set
 from jaxmoo._core.pytree import pytree
+from jaxmoo._core.settings import as_count
 from jaxmoo._core.sorting import lexsort, sort_keys
-from jaxmoo.pareto._dominance import is_pareto_efficient
+from jaxmoo._core.tables import like_columns
+from jaxmoo.pareto._dominance import finite_rows, front_of
 from jaxmoo.pareto._spread import unit_scaled
 
 _LEAST_DEPTH = 0.1  # of the way from the plane of the extremes to the ideal point
@@ -73,10 +75,13 @@ def knee(
     if complexity is None:
         return like_input(for_each_set(_deepest, points, trim=False), costs)
     minimised = is_traced(points.minimize) or points.minimize.all()
-    if complexity not in (0, 1) or points.costs.shape[-1] != 2 or not minimised:
-        raise ValueError("complexity must be 0 or 1, and costs must have two minimised columns.")
+    complexity = as_count(complexity, "complexity", least=0, most=1)
+    if points.costs.shape[-1] != 2 or not minimised:
+        raise ValueError("With complexity, costs must have two minimised columns.")
     if not is_traced(points) and (points.costs[points.mask][:, 1 - complexity] < 0).any():
-        raise ValueError("The errors beside a complexity must be at least 0: they count by ratios.")
+        raise ValueError(
+            "With complexity, the errors in costs count by ratios: none may be below 0."
+        )
     return like_input(for_each_set(_last_drop, points, trim=False, complexity=complexity), costs)
 
 
@@ -107,7 +112,8 @@ def choose(
         1
     """
     points = _finite_front(costs, minimize, mask, violation)
-    points, weights = cast_like(points, as_weights(weights, points.costs.shape[-1]))
+    weights = as_weights(like_columns(weights, costs, "weights"), points.costs.shape[-1])
+    points, weights = cast_like(points, weights)
     if not is_traced(points) and not points.mask.any(axis=-1).all():
         raise ValueError("costs has no feasible row with finite values to choose from.")
     return like_input(for_each_set(_by_weights, points, weights, trim=False), costs)
@@ -117,26 +123,19 @@ def _finite_front(
     costs: ArrayLike, minimize: ArrayLike, mask: ArrayLike | None, violation: ArrayLike | None
 ) -> Points:
     points = as_points(costs, minimize, mask, violation, floats=True)
-    finite = points.mask & (abs(points.costs) < np.inf).all(axis=-1)
-    front = is_pareto_efficient(
-        points.costs, minimize, mask=finite, violation=violation, keep_duplicates=False
-    )
-    return Points(points.costs, points.minimize, front, None)
+    return front_of(finite_rows(points), keep_duplicates=False)
 
 
 def _best(scores: Array, rows: Array) -> Array:
-    return jnp.where(rows.any(), jnp.argmax(jnp.where(rows, scores, -jnp.inf)), -1).astype(
-        jnp.int32
-    )
+    best = jnp.argmax(jnp.where(rows, scores, -jnp.inf)).astype(jnp.int32)
+    return jnp.where(rows.any(), best, -1)
 
 
 def _by_weights(points: Points, weights: Array) -> Array:
     weighted = unit_scaled(points.minimized, points.mask) * weights[None]
     worst = jnp.where(points.mask, weighted.max(axis=1), jnp.inf)
-    ties = (
-        (worst <= worst.min() * (1 + 4 * jnp.finfo(worst.dtype).eps)).at[worst.argmin()].set(True)
-    )
-    return _best(-weighted.sum(axis=1), points.mask & ties)
+    ties = worst <= worst.min() * (1 + 4 * jnp.finfo(worst.dtype).eps)
+    return _best(-weighted.sum(axis=1), points.mask & ties.at[worst.argmin()].set(True))
 
 
 def _deepest(points: Points) -> Knee:
@@ -144,8 +143,8 @@ def _deepest(points: Points) -> Knee:
     varies = jnp.where(points.mask[:, None], scaled, 0).max(axis=0) > 0
     m = varies.sum().astype(scaled.dtype)
     sums = scaled.sum(axis=1)
-    extremes = jnp.argmax(jnp.where(points.mask[:, None], scaled, -1), axis=0)
-    plane = jnp.where(varies, sums[extremes], jnp.inf).min()
+    ends = jnp.argmax(jnp.where(points.mask[:, None], scaled, -1), axis=0)
+    plane = jnp.where(varies, sums[ends], jnp.inf).min()
     depths = plane - sums
     index = _best(-sums, points.mask)
     # Over each row's place on the plane, how deep would a tent with its peak at the knee be?
@@ -163,7 +162,7 @@ def _last_drop(points: Points, complexity: int) -> Knee:
     order = order[jnp.minimum(places, n - 1)]
     sizes, errors = sizes[order], errors[order] / errors[order[0]]
     logs = jnp.log(jnp.maximum(errors, _NEGLIGIBLE_ERROR))
-    drops = jnp.diff(logs, prepend=logs[:1]) * -1
+    drops = -jnp.diff(logs, prepend=logs[:1])
     rates = drops / jnp.diff(sizes, prepend=sizes[:1] - 1)
 
     last = places == n - 1

@@ -1,19 +1,24 @@
 """Dominance between rows: masks, ranks and counts."""
 
 import dataclasses
-from collections.abc import Callable
-from types import ModuleType
+from collections.abc import Callable, Sized
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxmoo._core.boundary import like_input
-from jaxmoo._core.checks import Array, ArrayLike, as_numbers, is_traced, namespace
-from jaxmoo._core.points import Points, as_directions, as_points, for_each_set, with_costs
-from jaxmoo._core.sorting import MOST_ROWS_FOR_PAIRS, sort_keys
-from jaxmoo.pareto import _pairs, _screen, _sorted
+from jaxmoo._core.checks import Array, ArrayLike, as_numbers, broadcast, is_traced, namespace
+from jaxmoo._core.points import (
+    Points,
+    as_directions,
+    as_points,
+    directions_for,
+    for_each_set,
+    with_costs,
+)
+from jaxmoo._core.settings import as_flag
+from jaxmoo._core.tables import like_columns
+from jaxmoo.pareto._kernels import counts, efficient, ranks
 
 MOST_ROWS_FOR_BITSETS = 2**22
 
@@ -49,7 +54,8 @@ def is_pareto_efficient(
         array([ True,  True, False,  True])
     """
     points = as_points(costs, minimize, mask, violation)
-    return like_input(by_order(efficient, points, keep_duplicates=bool(keep_duplicates)), costs)
+    keep = as_flag(keep_duplicates, "keep_duplicates")
+    return like_input(by_order(efficient, points, keep_duplicates=keep), costs)
 
 
 def rank(
@@ -126,24 +132,26 @@ def dominates(
         >>> dominates([1, 2], [[1, 2], [1, 3], [0, 9]])
         array([False,  True, False])
     """
-    first, second = as_numbers(a, "a"), as_numbers(b, "b")
+    first, second = as_numbers(a, "a"), as_numbers(like_columns(b, a, "b"), "b")
     if not first.ndim or first.shape[-1:] != second.shape[-1:] or not first.shape[-1]:
         raise ValueError(
             "a and b must have the same objectives along their last axis, "
             f"but have shapes {first.shape} and {second.shape}."
         )
-    directions = as_directions(minimize, first.shape[-1])
+    directions = as_directions(directions_for(a, minimize), first.shape[-1])
     xp = namespace(first, second, directions, violation)
-    first, second = (namespace(first, second).broadcast_arrays)(first, second)
+    first, second = broadcast(a=first, b=second)
     directions = xp.broadcast_to(directions, first.shape)
     better = xp.where(directions, first < second, first > second)
     result = (better | (first == second)).all(axis=-1) & better.any(axis=-1)
     if violation is not None:
-        mine, theirs = (as_numbers(v, "violation") for v in violation)
+        if not isinstance(violation, Sized) or len(violation) != 2:
+            raise ValueError("violation must be a pair: that of a, and that of b.")
+        mine, theirs = (as_numbers(amounts, "violation") for amounts in violation)
+        result, mine, theirs = broadcast(rows=result, violation=mine, second_violation=theirs)
         evaluated = ((first == first) & (second == second)).all(axis=-1)
-        result = evaluated & xp.where(
-            theirs > 0, mine < theirs, result & (mine <= 0) & (theirs <= 0)
-        )
+        result = xp.where(theirs > 0, mine < theirs, result & (mine <= 0) & (theirs <= 0))
+        result &= xp.broadcast_to(evaluated, result.shape)
     return like_input(result, a)
 
 
@@ -161,6 +169,17 @@ def as_rankable(
     return points
 
 
+def front_of(points: Points, keep_duplicates: bool = True) -> Points:
+    """Checked points with all but their efficient rows masked."""
+    front = by_order(efficient, points, keep_duplicates=keep_duplicates)
+    return Points(points.costs, points.minimize, front, None)
+
+
+def finite_rows(points: Points) -> Points:
+    """The points with those rows masked that hold a NaN or an infinity."""
+    return points.only(points.mask & (abs(points.costs) < np.inf).all(axis=-1))
+
+
 def by_order(kernel: Callable[..., Array], points: Points, **static: Any) -> Array:
     """Run a kernel that depends only on the order of the values."""
     points = with_costs(points, _order_codes)
@@ -168,54 +187,6 @@ def by_order(kernel: Callable[..., Array], points: Points, **static: Any) -> Arr
     if violation is not None and is_traced(points) and not is_traced(violation):
         points = dataclasses.replace(points, violation=_order_codes(np.maximum(violation, 0)))
     return for_each_set(kernel, points, **static)
-
-
-def efficient(points: Points, keep_duplicates: bool = True) -> Array:
-    """The mask of one set."""
-    keys, live = _keys(points), points.feasible
-    if len(live) > MOST_ROWS_FOR_PAIRS and 1 < len(keys) <= _screen.MOST_OBJECTIVES:
-        values = dataclasses.replace(points, costs=points.costs.astype(jnp.float32)).minimized
-        live = _screen.survivors(values.T, keys, live)
-    return _kernels(live).efficient(keys, live, keep_duplicates)
-
-
-def ranks(points: Points) -> Array:
-    """The ranks of one set."""
-    return _in_tiers(points, _kernels(points.mask).rank, _after)
-
-
-def counts(points: Points) -> Array:
-    """The domination counts of one set."""
-    return _in_tiers(points, _kernels(points.mask).count, lambda _, rows: rows.sum(dtype=jnp.int32))
-
-
-def _in_tiers(
-    points: Points, measure: Callable[[Array, Array], Array], end: Callable[[Array, Array], Array]
-) -> Array:
-    """Measure the feasible rows, and put the infeasible, failed and padding rows after them."""
-    feasible, evaluated = points.feasible, points.evaluated
-    result = measure(_keys(points), feasible)
-    if points.violation is not None:
-        behind = measure(sort_keys(points.violation)[None], evaluated & ~feasible)
-        result = jnp.where(feasible, result, end(result, feasible) + behind)
-    result = jnp.where(evaluated, result, jnp.maximum(end(result, evaluated), 1))
-    return jnp.where(points.mask, result, jnp.maximum(_after(result, points.mask), 1))
-
-
-def _after(values: Array, rows: Array) -> Array:
-    return jnp.where(rows, values + 1, 0).max()
-
-
-def _kernels(rows: Array) -> ModuleType:
-    return _pairs if len(rows) <= MOST_ROWS_FOR_PAIRS else _sorted
-
-
-def _keys(points: Points) -> Array:
-    costs = points.costs
-    # Stacked columns take one pass where a transpose takes two, but many are slow to compile.
-    keys = sort_keys(jnp.stack(jnp.unstack(costs, axis=1)) if costs.shape[1] <= 16 else costs.T)
-    # The barrier makes XLA compute the keys once, and not again for every comparison.
-    return jax.lax.optimization_barrier(jnp.where(points.minimize[:, None], keys, ~keys))
 
 
 def _order_codes(values: np.ndarray) -> np.ndarray:

@@ -1,12 +1,16 @@
 """The shortest way from a dominated row to the front."""
 
+import functools
+
 import jax.numpy as jnp
 
 from jaxmoo._core.boundary import like_input
-from jaxmoo._core.checks import Array, ArrayLike, as_floats, one_per, require
+from jaxmoo._core.checks import Array, ArrayLike, as_positive, one_per
+from jaxmoo._core.loops import in_turn_on_cpu
+from jaxmoo._core.maths import extremes
 from jaxmoo._core.points import Points, as_points, cast_like, for_each_set
+from jaxmoo._core.tables import like_columns
 from jaxmoo.pareto import _boxes
-from jaxmoo.pareto._dominance import is_pareto_efficient
 
 
 def improvement_direction(
@@ -39,29 +43,25 @@ def improvement_direction(
     points = as_points(costs, minimize, mask, violation, floats=True)
     n_objectives = points.costs.shape[-1]
     if scale is not None:
-        scale = one_per(as_floats(scale, "scale"), n_objectives, "scale", "objective")
-        require((scale > 0) & (scale < jnp.inf), scale, "scale", "positive and finite")
-        points, scale = cast_like(points, scale)
-    front, room = _boxes.make_room(
-        points,
-        lambda: is_pareto_efficient(costs, minimize, mask=mask, violation=violation),
-        _boxes.most_rows(n_objectives),
-        "Thin the front with pareto.thin first.",
-        scale,
-    )
+        scale = as_positive(like_columns(scale, costs, "scale"), "scale")
+        points, scale = cast_like(points, one_per(scale, n_objectives, "scale", "objective"))
+    cure = "Thin the front with pareto.thin first."
+    front, room = _boxes.make_room(points, _boxes.most_rows(n_objectives), cure, scale)
     return like_input(for_each_set(_moves, points, scale, rowwise=(front.mask,), room=room), costs)
 
 
 def _moves(points: Points, front: Array, scale: Array | None, room: int) -> Array:
+    return in_turn_on_cpu(functools.partial(_to_nearest_corners, room=room))(points, front, scale)
+
+
+def _to_nearest_corners(points: Points, front: Array, scale: Array | None, room: int) -> Array:
     values = points.minimized.T
     if scale is None:
-        finite = points.evaluated[None] & jnp.isfinite(values)
-        scale = values.max(axis=1, where=finite, initial=-jnp.inf)
-        scale -= values.min(axis=1, where=finite, initial=jnp.inf)
-        scale = jnp.where(scale > 0, scale, 1)
+        low, high = extremes(values, points.evaluated[None] & jnp.isfinite(values), axis=1)
+        scale = jnp.where(high > low, high - low, 1)
     # A constant first objective gives the walk one to cut along, even when M is 1.
-    padded = jnp.pad(values, ((len(values) == 1, 0), (0, 0)))
-    rows, _, n = _boxes.in_sweep_order(padded, front & points.feasible, room)
+    swept = jnp.pad(values, ((len(values) == 1, 0), (0, 0)))
+    rows, _, n = _boxes.in_sweep_order(swept, front & points.feasible, room)
     grid = _boxes.as_grid(rows[:-1], n)
     lines = grid.lines(rows[:-1], jnp.full(len(rows) - 1, jnp.inf, rows.dtype))
 
@@ -75,11 +75,10 @@ def _moves(points: Points, front: Array, scale: Array | None, room: int) -> Arra
         lengths = jnp.where(usable[:, None], jnp.nan_to_num(lengths), jnp.inf)
         nearest = jnp.take_along_axis(moves, lengths.argmin(axis=0)[None, None], axis=1)[:, 0]
         shorter = lengths.min(axis=0) < best[0]
-        return jnp.where(shorter, lengths.min(axis=0), best[0]), jnp.where(
-            shorter[None], nearest, best[1]
-        )
+        return jnp.minimum(lengths.min(axis=0), best[0]), jnp.where(shorter[None], nearest, best[1])
 
     start = (jnp.full_like(values[0], jnp.inf), jnp.zeros_like(values))
-    moves = _boxes.fold(grid, shortest, start, batch=4 ** min(len(rows) - 2, 3))[1].T
+    batch = 4 ** min(len(rows) - 2, 3)
+    moves = _boxes.fold(grid, shortest, start, batch=batch)[1].T
     moves = jnp.where(points.minimize[None], moves, 0 - moves)
     return jnp.where(points.evaluated[:, None], moves, jnp.nan)

@@ -9,10 +9,11 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmoo._core.loops import get
+from jaxmoo._core.loops import by_platform, get
 
 WORD = 32
 _UNROLLED_OBJECTIVES = 10
+_PASSES_PER_TEST = 6  # an accelerator waits for the host at each test of a loop
 
 
 def intersect_objectives(term: Callable[[Array], Array], n_objectives: int) -> Array:
@@ -45,11 +46,24 @@ def rank(keys: Array, live: Array) -> Array:
 
 
 def peel(dominators: Array, live: Array, floor: Array | None = None) -> Array:
-    """Rank rows, given the (W, N) set that dominates each, by taking off one front at a time.
+    """Rank rows, given the (W, N) set that dominates each.
 
     No row ranks below its `floor`, which stands for dominators that were ranked before.
     """
+    return by_platform(dominators, live, floor, cpu=_front_by_front, accelerator=_by_relaxation)
 
+
+def bit(row: Array) -> Array:
+    """A row's bit in word `row >> 5` of a set."""
+    return jnp.uint32(1) << (row & (WORD - 1)).astype(jnp.uint32)
+
+
+def size(sets: Array, axis: int) -> Array:
+    """The number of rows in each set, whose words lie along `axis`."""
+    return lax.population_count(sets).astype(jnp.int32).sum(axis=axis, dtype=jnp.int32)
+
+
+def _front_by_front(dominators: Array, live: Array, floor: Array | None) -> Array:
     def next_front(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         level, ranks, waiting = carry
         blocked = jnp.bitwise_or.reduce(dominators & waiting[:, None], axis=0) != 0
@@ -64,14 +78,20 @@ def peel(dominators: Array, live: Array, floor: Array | None = None) -> Array:
     return lax.while_loop(lambda carry: carry[2].any(), next_front, start)[1]
 
 
-def bit(row: Array) -> Array:
-    """A row's bit in word `row >> 5` of a set."""
-    return jnp.uint32(1) << (row & (WORD - 1)).astype(jnp.uint32)
+def _by_relaxation(dominators: Array, live: Array, floor: Array | None) -> Array:
+    """Put every row behind its dominators, again and again: once for each link of a chain."""
+    shifts = jnp.arange(_in_words(live).shape[1], dtype=jnp.uint32)[None, :, None]
 
+    def several_passes(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        ranks = carry[0]
+        for _ in range(_PASSES_PER_TEST):
+            dominates = (dominators[:, None] >> shifts) & 1 == 1
+            behind = jnp.where(dominates, _in_words(ranks + 1)[..., None], 0).max(axis=(0, 1))
+            ranks, before = jnp.where(live, jnp.maximum(ranks, behind), 0), ranks
+        return ranks, (ranks != before).any()
 
-def size(sets: Array, axis: int) -> Array:
-    """The number of rows in each set, whose words lie along `axis`."""
-    return lax.population_count(sets).astype(jnp.int32).sum(axis=axis, dtype=jnp.int32)
+    start = jnp.zeros(len(live), jnp.int32) if floor is None else floor
+    return lax.while_loop(lambda carry: carry[1], several_passes, (start, jnp.array(True)))[0]
 
 
 def _relations(keys: Array, live: Array) -> tuple[Array, Array]:

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.custom_batching import sequential_vmap
 
-from jaxmoo._core.loops import by_platform, cumulative, take, true_indices
+from jaxmoo._core.loops import by_platform, cumulative, in_turn_on_cpu, take, true_indices
 from jaxmoo._core.sorting import inverse, lexsort
 from jaxmoo.pareto import _bitsets, _sweep
 
@@ -47,7 +46,7 @@ def efficient(keys: Array, live: Array, keep_duplicates: bool) -> Array:
         kept = of_all(take(keys, rows, 1), jnp.arange(room, dtype=jnp.int32) < n)
         return jnp.zeros_like(live).at[rows].max(kept)
 
-    @sequential_vmap
+    @in_turn_on_cpu
     def one_set(keys: Array, live: Array) -> Array:
         if len(live) < FEWEST_ROWS_TO_COMPACT:
             return of_all(keys, live)
@@ -58,7 +57,7 @@ def efficient(keys: Array, live: Array, keep_duplicates: bool) -> Array:
     return one_set(keys, live)
 
 
-@sequential_vmap
+@in_turn_on_cpu
 def count(keys: Array, live: Array) -> Array:
     """How many live rows dominate each live row."""
     rows = _sort(keys, live)
@@ -66,7 +65,7 @@ def count(keys: Array, live: Array) -> Array:
     return rows.unsorted(rows.from_first_copy(counts))
 
 
-@sequential_vmap
+@in_turn_on_cpu
 def rank(keys: Array, live: Array) -> Array:
     """The front of each live row."""
     rows = _sort(keys, live)

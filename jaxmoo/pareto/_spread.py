@@ -1,16 +1,24 @@
 """How evenly rows cover a front: crowding distance and thinning."""
 
+import dataclasses
+import sys
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
 from jaxmoo._core.boundary import like_input
-from jaxmoo._core.checks import Array, ArrayLike, as_count, as_numbers, is_traced
-from jaxmoo._core.loops import repeat, take
+from jaxmoo._core.checks import Array, ArrayLike, as_numbers, is_traced
+from jaxmoo._core.fronts import Front
+from jaxmoo._core.loops import get, repeat, run_starts, take, true_indices
+from jaxmoo._core.maths import extremes, first_largest, total
 from jaxmoo._core.points import Points, as_points, for_each_set, per_row, with_costs
+from jaxmoo._core.settings import as_count, as_instance
 from jaxmoo._core.sorting import MOST_ROWS_FOR_PAIRS, lexsort, sort_keys
-from jaxmoo.pareto._dominance import as_rankable, by_order, ranks
+from jaxmoo.pareto._dominance import as_rankable, by_order, front_of
+from jaxmoo.pareto._kernels import ranks
 
 
 def crowding_distance(
@@ -74,33 +82,57 @@ def thin(
         >>> thin([[0, 9], [1, 8], [4, 5], [8, 1], [9, 0]], 3)
         array([ True, False,  True, False,  True])
     """
-    fronts = by_order(ranks, as_rankable(costs, minimize, mask, violation))
-    points = as_points(costs, minimize, mask, violation, floats=True)
+    points = as_rankable(costs, minimize, mask, violation)
     if not is_traced(n):
-        n = np.int32(min(as_count(n, "n", least=0), points.mask.shape[-1]))
-    points = with_costs(points, _from_zero, n)
+        n = np.int32(min(as_count(n, "n", least=0, most=sys.maxsize), points.mask.shape[-1]))
+    fronts = _enough_fronts(points, n)
+    points = with_costs(as_points(costs, minimize, mask, violation, floats=True), _from_zero, n)
     return like_input(for_each_set(thinned, points, n, rowwise=(fronts,)), costs)
+
+
+def shortlist(result: Any, n: int) -> Any:
+    """A search's result with its front cut down to the `n` points that `thin` keeps.
+
+    `identification.design` takes it as its alternatives. Under tracing it has exactly `n` rows,
+    and a front that is too short is filled up with repeats, whose `front_y` is NaN.
+
+    Example:
+        >>> import jax, jaxmoo
+        >>> plan = jaxmoo.evolution.nsga2([(-10, 10)], 2, budget=500, population=20)
+        >>> state = jaxmoo.initialize(plan, jax.random.key(0))
+        >>> found = jaxmoo.summarize(jaxmoo.run(state, jaxmoo.problems.schaffer_n1))
+        >>> shortlist(found, 3).front_x.round().ravel() + 0
+        array([0., 1., 2.])
+    """
+    as_instance(result, Front, "result", "jaxmoo.summarize (for a table, use pareto.thin)")
+    if result.front_y.ndim != 2:
+        raise ValueError(f"result holds runs of shape {result.front_y.shape[:-2]}: use jax.vmap.")
+    kept = thin(result, as_count(n, "n"))
+    if not is_traced(kept):
+        return result.subset(kept)
+    rows, count = true_indices(kept, n)
+    real = jnp.arange(n, dtype=jnp.int32) < count
+    short = result.subset(jnp.where(real, rows, rows[0]))
+    return dataclasses.replace(short, front_y=jnp.where(real[:, None], short.front_y, jnp.nan))
 
 
 def crowding(points: Points, fronts: Array | None) -> Array:
     """The crowding distances of one set."""
     live = points.feasible
-    labels = jnp.zeros(len(live), jnp.int32) if fronts is None else sort_keys(fronts)
-    labels = jnp.where(live, labels, jnp.iinfo(labels.dtype).max)
+    if fronts is None:
+        labels = (~live).astype(jnp.int32)
+    else:
+        labels = sort_keys(fronts)
+        labels = jnp.where(live, labels, jnp.iinfo(labels.dtype).max)
 
     def gaps(values: Array) -> Array:
         keys = sort_keys(values)
         wide = max(keys.dtype, labels.dtype, key=lambda dtype: dtype.itemsize)
-        order = lexsort(jnp.stack([labels.astype(wide), keys.astype(wide)]))
+        order = lexsort(jnp.stack([labels.astype(wide), keys.astype(wide)]), grouped=True)
         in_order = _gaps(take(values, order), take(labels, order))
         return jnp.zeros_like(values).at[order].set(in_order, mode="promise_in_bounds")
 
-    # A large sort is a scalar loop, which is fast only on its own.
-    columns = points.costs.T
-    total = (
-        jax.vmap(gaps)(columns) if len(live) <= MOST_ROWS_FOR_PAIRS else lax.map(gaps, columns)
-    ).sum(axis=0)
-    return jnp.where(live, total, 0)
+    return jnp.where(live, jax.vmap(gaps)(points.costs.T).sum(axis=0), 0)
 
 
 def thinned(points: Points, fronts: Array, n: Array) -> Array:
@@ -109,14 +141,16 @@ def thinned(points: Points, fronts: Array, n: Array) -> Array:
     sizes = jnp.zeros(len(live) + 1, jnp.int32).at[fronts].add(live.astype(jnp.int32), mode="drop")
     split_front = (jnp.cumsum(sizes, dtype=jnp.int32) <= n).sum(dtype=jnp.int32)
     kept, pool = live & (fronts < split_front), live & (fronts == split_front)
-    scaled = unit_scaled(points.minimized, pool).T
+    scaled = lax.optimization_barrier(unit_scaled(points.minimized, pool).T)
+    best_in_each = jax.vmap(first_largest)(jnp.where(pool[None], -scaled, -jnp.inf))
+    rows = jnp.arange(len(live), dtype=jnp.int32)
 
     def take_one(i: Array, room: Array) -> Array:
         # Room is the squared distance to the sample, and -1 for a row that is out of the running.
-        extreme = jnp.argmin(jnp.where(pool, scaled[jnp.minimum(i, len(scaled) - 1)], jnp.inf))
-        row = jnp.where((i < len(scaled)) & (room[extreme] > 0), extreme, jnp.argmax(room))
-        distances = jnp.square(scaled - scaled[:, row, None]).sum(axis=0)
-        return jnp.minimum(room, distances).at[row].set(-1)
+        extreme = get(best_in_each, i)
+        row = jnp.where((i < len(scaled)) & (get(room, extreme) > 0), extreme, first_largest(room))
+        distances = total(jnp.square(scaled - lax.dynamic_slice_in_dim(scaled, row, 1, axis=1)))
+        return jnp.where(rows == row, -1, jnp.minimum(room, distances))
 
     missing = jnp.minimum(n - kept.sum(dtype=jnp.int32), pool.sum(dtype=jnp.int32))
     room = repeat(missing, take_one, jnp.where(pool, jnp.inf, -1).astype(scaled.dtype))
@@ -125,23 +159,29 @@ def thinned(points: Points, fronts: Array, n: Array) -> Array:
 
 def unit_scaled(costs: Array, rows: Array) -> Array:
     """Costs scaled so that the finite values of `rows` span [0, 1]; infinities go just outside."""
-    finite = rows[:, None] & jnp.isfinite(costs)
-    low = jnp.where(finite, costs, jnp.inf).min(axis=0, keepdims=True)
-    half_span = jnp.where(finite, costs, -jnp.inf).max(axis=0, keepdims=True) / 2 - low / 2
-    scaled = (costs / 2 - low / 2) / jnp.where(half_span > 0, half_span, 1)
+    low, high = extremes(costs / 2, rows[:, None] & jnp.isfinite(costs))  # halves cannot overflow
+    scaled = (costs / 2 - low[None]) / jnp.where(high > low, high - low, 1)[None]
     return jnp.nan_to_num(scaled, nan=0, posinf=2, neginf=-1)
+
+
+def _enough_fronts(points: Points, n: Array) -> Array:
+    """Ranks that are right until they cover `n` rows. A mask is far cheaper, and often enough."""
+    if not is_traced(points, n) and points.mask.shape[-1] > MOST_ROWS_FOR_PAIRS:
+        front = front_of(points).mask
+        if (front.sum(axis=-1) >= n).all():
+            return (~front).astype(np.int32)
+    return by_order(ranks, points)
 
 
 def _gaps(values: Array, labels: Array) -> Array:
     """One objective's share of the distance, for values sorted within runs of equal labels."""
     first = jnp.pad(labels[1:] != labels[:-1], (1, 0), constant_values=True)
-    front = lax.cummax(jnp.where(first, jnp.arange(len(first), dtype=jnp.int32), 0))
+    front = run_starts(labels)
 
     def spread(values: Array, counted: Array) -> Array:
         ends = jnp.where(counted[:, None], jnp.stack([values, -values], axis=1), -jnp.inf)
-        return take(
-            jnp.full_like(ends, -jnp.inf).at[front].max(ends, mode="promise_in_bounds"), front
-        ).sum(axis=1)
+        by_front = jnp.full_like(ends, -jnp.inf).at[front].max(ends, mode="promise_in_bounds")
+        return take(by_front, front).sum(axis=1)
 
     halves = values / 2  # so that differences cannot overflow
     span = spread(halves, jnp.isfinite(values))

@@ -9,10 +9,12 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
 from jaxmoo._core.loops import get, put, repeat
 
 
+@sequential_vmap
 def least_before(places: Array, third: Array, n: Array) -> Array:
     """The least `third` place, or N, of the earlier rows that are no worse in the second."""
     return _sweep(places, n, jnp.minimum, len(places), lambda i, _: get(third, i))

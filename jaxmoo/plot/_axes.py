@@ -6,20 +6,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxmoo._core.checks import ArrayLike
-from jaxmoo._core.names import labels_of
 from jaxmoo._core.points import Points, as_points
+from jaxmoo._core.settings import as_instance, as_list
+from jaxmoo._core.tables import labels_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 BLUE, ORANGE, GREY = "#1f6fb4", "#e07b1a", "#b4b4b4"
+_IN_LEGEND = "jaxmoo-legend"
 
 
 def axes(ax: Any, *, three_d: bool = False) -> Any:
     """The user's axes, or new ones."""
     if ax is None:
         return _figure((6, 4.5)).add_subplot(projection="3d" if three_d else None)
-    if three_d != (ax.name == "3d"):
+    if three_d != (_checked(ax).name == "3d"):
         kind = 'made with projection="3d"' if three_d else "flat"
         raise ValueError(f"ax must be {kind} for this plot.")
     return ax
@@ -31,33 +33,42 @@ def grid(ax: Any, rows: int, columns: int, *, three_d: bool = False) -> np.ndarr
         figure = _figure((3.9 * columns, 3.1 * rows))
         options = {"projection": "3d"} if three_d else None
         return figure.subplots(rows, columns, squeeze=False, subplot_kw=options)
-    if np.size(ax) != rows * columns:
-        raise ValueError(f"ax must hold {rows} x {columns} axes, but holds {np.size(ax)}.")
-    return np.reshape(ax, (rows, columns))
+    panels = np.array(ax, object)
+    if panels.size != rows * columns:
+        raise ValueError(f"ax must hold {rows} x {columns} axes, but holds {panels.size}.")
+    for panel in panels.flat:
+        axes(panel, three_d=three_d)
+    return panels.reshape(rows, columns)
 
 
 def one_set(
-    costs: ArrayLike, minimize: ArrayLike, mask: ArrayLike | None, objectives: Sequence[int] = ()
+    costs: ArrayLike,
+    minimize: ArrayLike,
+    mask: ArrayLike | None,
+    violation: ArrayLike | None = None,
+    *,
+    objectives: Sequence[int] = (),
 ) -> Points:
     """Checked points with no leading axes, and with one of the allowed numbers of objectives."""
-    points = as_points(costs, minimize, mask, floats=True)
+    points = as_points(costs, minimize, mask, violation, floats=True)
     if points.costs.ndim != 2:
         raise ValueError(f"costs must be one (N, M) set, but has shape {points.costs.shape}.")
     if objectives and points.costs.shape[1] not in objectives:
         allowed = " or ".join(map(str, objectives))
-        raise ValueError(f"This plot takes {allowed} objectives, not {points.costs.shape[1]}.")
+        raise ValueError(f"costs must have {allowed} objectives here, not {points.costs.shape[1]}.")
     return points
 
 
 def column_labels(
-    table: ArrayLike, names: Iterable[str] | None, count: int, prefix: str
+    table: ArrayLike, names: Iterable[str] | None, count: int, *, inputs: bool = False
 ) -> list[str]:
     """The given names, a data frame's columns, or numbered ones."""
+    prefix, argument = ("x", "input_names") if inputs else ("f", "names")
     if names is None:
         names = labels_of(table) or [f"{prefix}{i + 1}" for i in range(count)]
-    labels = [as_text(name) for name in names]
+    labels = [as_text(name) for name in as_list(names, argument)]
     if len(labels) != count:
-        raise ValueError(f"There are {len(labels)} names for {count} columns.")
+        raise ValueError(f"{argument} has {len(labels)} entries, but there are {count} columns.")
     return labels
 
 
@@ -84,7 +95,10 @@ def named(name: Any) -> dict[str, Any]:
     return {"label": as_text(name), "gid": _IN_LEGEND}
 
 
-_IN_LEGEND = "jaxmoo-legend"
+def _checked(ax: Any) -> Any:
+    from matplotlib.axes import Axes
+
+    return as_instance(ax, Axes, "ax", "matplotlib, such as pyplot.subplots()[1]")
 
 
 def _figure(size: tuple[float, float]) -> Any:

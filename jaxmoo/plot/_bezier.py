@@ -2,13 +2,16 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxmoo import bezier as simplices
 from jaxmoo import sampling
-from jaxmoo._core.checks import ArrayLike, as_floats
+from jaxmoo._core.checks import ArrayLike
+from jaxmoo._core.settings import as_count, as_list
+from jaxmoo._core.tables import as_table
+from jaxmoo.bezier._model import as_model
 from jaxmoo.plot._axes import BLUE, ORANGE, axes, column_labels, label_axes, legend, named
 
 if TYPE_CHECKING:
@@ -27,39 +30,45 @@ def bezier(
 
     Args:
         model: With two or three vertices, or a fit of one.
-        values: (n, N) data to show.
+        values: (n, N) data to show, or a search's result.
         outputs: The two or three to show; by default the first.
         names, ax: As for `front`.
     """
-    from matplotlib.tri import Triangulation
-
-    simplex = model.model if isinstance(model, simplices.Fit) else model
+    simplex = as_model(model)
     n_outputs = simplex.control_points.shape[-1]
-    shown = list(range(min(n_outputs, 3)) if outputs is None else outputs)
+    given = range(min(n_outputs, 3)) if outputs is None else as_list(outputs, "outputs")
+    shown = [as_count(i, "outputs", least=0, most=n_outputs - 1) for i in given]
     if simplex.n_vertices not in (2, 3) or len(shown) not in (2, 3):
-        raise ValueError(
-            f"This plot takes 2 or 3 vertices and outputs, not {simplex} with outputs {shown}."
-        )
-    target, t = (
-        axes(ax, three_d=len(shown) == 3),
-        sampling.simplex_grid(simplex.n_vertices, 200 if simplex.n_vertices == 2 else 24),
-    )
-    surface, controls = simplex(t)[:, shown], np.asarray(simplex.control_points)[:, shown]
-    if simplex.n_vertices == 2:
-        target.plot(*surface.T, color=BLUE, **named("Model"))
-    else:
-        draw = target.plot_trisurf if len(shown) == 3 else target.triplot
-        mesh = Triangulation(t[:, 0] + t[:, 1] / 2, t[:, 1]).triangles
-        draw(*surface.T, triangles=mesh, color=BLUE, alpha=0.35, linewidth=0.3)
-    for a, b in itertools.combinations(range(len(controls)), 2):
-        if np.abs(simplex.indices[a] - simplex.indices[b]).sum() == 2:
-            target.plot(*controls[[a, b]].T, color=ORANGE, linewidth=0.7)
-    target.plot(*controls.T, "s", color=ORANGE, markersize=4, **named("Control points"))
-    if values is not None:
-        target.plot(
-            *as_floats(values, "values")[:, shown].T, ".", color="k", markersize=4, **named("Data")
-        )
-    labels = column_labels(values, names, n_outputs, "f")
+        raise ValueError(f"model needs 2 or 3 vertices and outputs, but is {simplex} with {shown}.")
+    data = None if values is None else as_table(values, "values")
+    if data is not None and data.shape[1:] != (n_outputs,):
+        raise ValueError(f"values must have shape (n, {n_outputs}), not {data.shape}.")
+    labels = column_labels(values, names, n_outputs)
+    target = axes(ax, three_d=len(shown) == 3)
+    _draw_surface(target, simplex, shown)
+    _draw_net(target, simplex.indices, np.asarray(simplex.control_points)[:, shown])
+    if data is not None:
+        target.plot(*data[:, shown].T, ".", color="k", markersize=4, **named("Data"))
     label_axes(target, [labels[i] for i in shown])
     legend(target)
     return target
+
+
+def _draw_surface(ax: Any, simplex: simplices.Model, shown: list[int]) -> None:
+    from matplotlib.tri import Triangulation
+
+    t = sampling.simplex_grid(simplex.n_vertices, 200 if simplex.n_vertices == 2 else 24)
+    surface = simplex(t)[:, shown]
+    if simplex.n_vertices == 2:
+        ax.plot(*surface.T, color=BLUE, **named("Model"))
+        return
+    draw = ax.plot_trisurf if len(shown) == 3 else ax.triplot
+    mesh = Triangulation(t[:, 0] + t[:, 1] / 2, t[:, 1]).triangles
+    draw(*surface.T, triangles=mesh, color=BLUE, alpha=0.35, linewidth=0.3)
+
+
+def _draw_net(ax: Any, indices: np.ndarray, controls: np.ndarray) -> None:
+    for a, b in itertools.combinations(range(len(controls)), 2):
+        if np.abs(indices[a] - indices[b]).sum() == 2:
+            ax.plot(*controls[[a, b]].T, color=ORANGE, linewidth=0.7)
+    ax.plot(*controls.T, "s", color=ORANGE, markersize=4, **named("Control points"))

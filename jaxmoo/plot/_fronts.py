@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxmoo import pareto
-from jaxmoo._core.checks import ArrayLike, as_floats
+from jaxmoo._core.checks import ArrayLike
+from jaxmoo._core.tables import as_table
+from jaxmoo.pareto._dominance import finite_rows, front_of
 from jaxmoo.plot._axes import (
     BLUE,
     GREY,
@@ -42,18 +43,15 @@ def front(
     other number parallel coordinates.
 
     Args:
-        costs: (N, M) objective values.
+        costs: (N, M) objective values, or a search's result.
         minimize, mask, violation: As for `pareto.is_pareto_efficient`.
         names: Of the objectives; by default a data frame's columns.
         ax: Where to draw; by default a new figure.
     """
-    points = one_set(costs, minimize, mask)
+    points = one_set(costs, minimize, mask, violation)
     values, n_objectives = points.costs, points.costs.shape[1]
-    labels = column_labels(costs, names, n_objectives, "f")
-    efficient = np.asarray(
-        pareto.is_pareto_efficient(costs, minimize, mask=mask, violation=violation)
-    )
-    shown = points.mask & np.isfinite(values).all(axis=1)
+    labels = column_labels(costs, names, n_objectives)
+    efficient, shown = front_of(points).mask, finite_rows(points).mask
     best, rest = values[shown & efficient], values[shown & ~efficient]
     rest_name = "Dominated" if violation is None else "Dominated or infeasible"
     target = axes(ax, three_d=n_objectives == 3)
@@ -85,7 +83,7 @@ def domination_depth(
     from matplotlib import colors, ticker
 
     points = one_set(costs, minimize, mask, objectives=[2])
-    values = points.costs[points.mask & np.isfinite(points.costs).all(axis=1)]
+    values = points.costs[finite_rows(points).mask]
     target = front(costs, minimize, mask=mask, names=names, ax=ax)
     if not len(values):
         return target
@@ -117,7 +115,7 @@ def efficient_inputs(
     """Where the efficient points lie in input space, coloured by each objective.
 
     Args:
-        x: (N, D) inputs, with D at least 2.
+        x: (N, D) inputs or a dict of columns, with D at least 2.
         costs, minimize, mask, names: As for `front`.
         input_names: By default a data frame's columns.
         ax: An array of axes with a row for each pair of inputs and a column for each objective.
@@ -125,13 +123,13 @@ def efficient_inputs(
     Returns:
         That array of axes.
     """
-    points, inputs = one_set(costs, minimize, mask), as_floats(x, "x")
+    points, inputs = one_set(costs, minimize, mask), as_table(x, "x")
     if inputs.ndim != 2 or len(inputs) != len(points.costs):
         raise ValueError(f"x must have shape ({len(points.costs)}, D), not {inputs.shape}.")
-    input_labels = column_labels(x, input_names, inputs.shape[1], "x")
-    labels = column_labels(costs, names, points.costs.shape[1], "f")
-    pairs = input_pairs(inputs.shape[1], len(labels))
-    efficient = np.asarray(pareto.is_pareto_efficient(costs, minimize, mask=mask))
+    input_labels = column_labels(x, input_names, inputs.shape[1], inputs=True)
+    labels = column_labels(costs, names, points.costs.shape[1])
+    pairs = input_pairs(inputs.shape[1], len(labels), "x")
+    efficient = front_of(points).mask
     panels = grid(ax, len(pairs), len(labels))
     for pair, row in zip(pairs, panels, strict=True):
         for panel, values, label in zip(row, points.costs.T, labels, strict=True):
@@ -143,13 +141,13 @@ def efficient_inputs(
     return panels
 
 
-def input_pairs(n_inputs: int, n_objectives: int) -> list[list[int]]:
+def input_pairs(n_inputs: int, n_objectives: int, name: str) -> list[list[int]]:
     """Every pair of inputs, if a panel for each pair and objective is a picture worth drawing."""
     n_panels = n_inputs * (n_inputs - 1) // 2 * n_objectives
     if not 0 < n_panels <= _MOST_PANELS:
         raise ValueError(
-            f"{n_inputs} inputs and {n_objectives} objectives make {n_panels:,} panels, one for "
-            f"each pair of inputs and objective. Choose inputs that make 1 to {_MOST_PANELS}."
+            f"{name} has {n_inputs} inputs. With a panel for each pair and each of {n_objectives} "
+            f"objectives, that is {n_panels:,} panels. Choose inputs for 1 to {_MOST_PANELS}."
         )
     return [list(pair) for pair in itertools.combinations(range(n_inputs), 2)]
 
@@ -157,13 +155,8 @@ def input_pairs(n_inputs: int, n_objectives: int) -> list[list[int]]:
 def draw_front(ax: "Axes", best: np.ndarray, minimize: np.ndarray) -> None:
     """Efficient points, and in the plane their staircase."""
     size = 36 if len(best) <= 60 else 12
-    style: dict[str, Any] = {
-        "color": BLUE,
-        "edgecolors": "white",
-        "linewidths": size / 60,
-        "zorder": 3,
-    }
-    ax.scatter(*best.T, s=size, **style, **named("Pareto front"))  # type: ignore[misc]
+    style = named("Pareto front") | {"s": size, "linewidths": size / 60}
+    ax.scatter(*best.T, color=BLUE, edgecolors="white", zorder=3, **style)
     if best.shape[1] == 2:
         staircase(ax, along_front(best, minimize), color=BLUE, linewidth=1.2)
 
@@ -198,11 +191,8 @@ def _parallel_coordinates(ax: "Axes", groups: dict[str, np.ndarray], labels: lis
         lines = np.stack(np.broadcast_arrays(positions, heights), axis=-1)
         opacity = float(np.clip(20 / max(len(rows), 1), 0.25, 1))
         if len(rows):
-            ax.add_collection(
-                LineCollection(
-                    list(lines), colors=colour, alpha=opacity, linewidths=1, **named(name)
-                )
-            )
+            style = named(name) | {"colors": colour, "alpha": opacity, "linewidths": 1}
+            ax.add_collection(LineCollection(list(lines), **style))
     for position in range(len(labels)):
         ax.plot([position, position], [0, 1], color="k", linewidth=0.8)
         ax.text(position, -0.02, f"{low[position]:.3g}", ha="center", va="top", size="small")

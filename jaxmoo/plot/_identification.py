@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxmoo import identification, loop, pareto
 from jaxmoo._core.names import listing
+from jaxmoo._core.settings import as_count, as_instance, as_list
 from jaxmoo.plot._axes import BLUE, GREY, ORANGE, as_text, axes, label_axes, legend, named
 from jaxmoo.plot._fronts import along_front, staircase
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_NAMED = 30
+_COLOURS = {"certified_dominated": GREY, "uncertain": ORANGE, "certified_optimal": BLUE}
 
 
 def uncertain_front(
@@ -32,8 +34,13 @@ def uncertain_front(
         ax: Where to draw; by default a new figure.
     """
     found = loop.summarize(result) if isinstance(result, identification.State) else result
+    as_instance(found, identification.Result, "result", "an identification")
     table, names = found.table(), found.design.objectives
-    chosen = [names[i] if i in range(len(names)) else i for i in objectives]  # type: ignore[index]
+    last = len(names) - 1
+    chosen = [
+        one if isinstance(one, str) else names[as_count(one, "objectives", least=0, most=last)]
+        for one in as_list(objectives, "objectives")
+    ]
     if len(chosen) != 2 or not set(chosen) <= set(names):
         raise ValueError(f"objectives must be two of {listing(names)}, not {tuple(objectives)}.")
     mean, lower, upper = (
@@ -42,11 +49,7 @@ def uncertain_front(
     )
     seen = table["n_evaluations"] > 0
     target = axes(ax)
-    for status, colour in (
-        ("certified_dominated", GREY),
-        ("uncertain", ORANGE),
-        ("certified_optimal", BLUE),
-    ):
+    for status, colour in _COLOURS.items():
         rows = seen & (np.array(table["status"]) == status)
         if rows.any():
             (x, y), low, high = mean[rows].T, lower[rows].T, upper[rows].T

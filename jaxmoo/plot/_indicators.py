@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxmoo import indicators, pareto
-from jaxmoo._core.checks import ArrayLike, as_floats
-from jaxmoo._core.points import as_directions
+from jaxmoo._core.checks import ArrayLike, as_floats, one_per, require
+from jaxmoo._core.points import as_directions, directions_for
 from jaxmoo.plot._axes import (
     ORANGE,
     as_text,
@@ -42,19 +42,19 @@ def attainment(
     """
     from matplotlib import colormaps
 
-    found = indicators.attainment(
-        costs, minimize, percentiles=percentiles, mask=mask, violation=violation
-    )
-    target, directions = axes(ax), as_directions(minimize, 2)
+    options = {"percentiles": percentiles, "mask": mask, "violation": violation}
+    found = indicators.attainment(costs, minimize, **options)
+    labels, directions = column_labels(costs, names, 2), directions_for(costs, minimize)
+    target = axes(ax)
     surfaces = [found.surface(i) for i in range(len(found.percentiles))]
-    signs = np.where(directions, 1, -1)
+    signs = np.where(as_directions(directions, 2), 1, -1)
     worst = signs * np.max(signs * np.concatenate(surfaces), axis=0, initial=-np.inf)
     for share, corners in zip(np.asarray(found.percentiles), surfaces, strict=True):
         if len(corners):
             corners = np.vstack([[corners[0, 0], worst[1]], corners, [worst[0], corners[-1, 1]]])
         name = {0: "Any run", 100: "Every run"}.get(share, f"{share:g}% of runs")
         staircase(target, corners, color=colormaps["viridis"](0.9 * share / 100), **named(name))
-    label_axes(target, column_labels(None, names, 2, "f"))
+    label_axes(target, labels)
     legend(target)
     return target
 
@@ -87,13 +87,14 @@ def history(
         raise ValueError(
             f"values must be (R, T) and n_evaluations (T,), not {runs.shape} and {counts.shape}."
         )
+    edges = one_per(as_floats(band, "band"), 2, "band", "edge")
+    require((edges >= 0) & (edges <= 100), edges, "band", "a percentile, from 0 to 100")
     shown = np.isfinite(runs).any(axis=0)
     # Taking values that occur, and none between them, keeps infinities from turning into NaN.
-    low, high = np.nanpercentile(runs[:, shown], band, axis=0, method="nearest").reshape(2, -1)
+    low, high = np.nanpercentile(runs[:, shown], edges, axis=0, method="nearest").reshape(2, -1)
     target, x = axes(ax), np.median(counts, axis=0)[shown]
-    [line] = target.plot(
-        x, np.nanmedian(runs[:, shown], axis=0), **({} if label is None else named(label))
-    )
+    style = {} if label is None else named(label)
+    [line] = target.plot(x, np.nanmedian(runs[:, shown], axis=0), **style)
     if len(runs) > 1:
         target.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     label_axes(target, ["Evaluations", as_text(name)])
@@ -127,14 +128,6 @@ def knee(
         target.set_title("No clear knee")
         return target
     point = values[[int(found.index)]].T
-    target.plot(
-        *point,
-        "o",
-        markersize=15,
-        markerfacecolor="none",
-        markeredgewidth=2,
-        color=ORANGE,
-        **named("Knee"),
-    )
+    target.plot(*point, "o", markersize=15, fillstyle="none", mew=2, color=ORANGE, **named("Knee"))
     legend(target)
     return target

@@ -7,7 +7,9 @@ import numpy as np
 
 from jaxmoo import gp, indicators, surrogate
 from jaxmoo._core.bounds import as_bounds
-from jaxmoo._core.checks import ArrayLike, as_count, as_floats, one_per
+from jaxmoo._core.checks import ArrayLike, as_floats, one_per, require
+from jaxmoo._core.pytree import callable_pytree
+from jaxmoo._core.settings import as_count, as_instance
 from jaxmoo.plot._axes import column_labels, grid, label_axes
 from jaxmoo.plot._fronts import input_pairs
 from jaxmoo.plot._indicators import history
@@ -75,15 +77,15 @@ def progress(
         result: Of one run, or of a stack, which is drawn as a band under one reference point.
         label, ax: As for `history`.
     """
+    as_instance(result, surrogate.Result, "result", "a surrogate search (else use plot.history)")
     minimize = np.reshape(result.minimize, (-1, len(result.objectives)))[0]
     if result.scores is not None:
         best = np.fmin.accumulate(np.asarray(result.scores), axis=-1)
         return history(best, label=label, name="Lowest score", ax=ax)
     references = np.reshape(result.reference, (-1, len(minimize)))  # type: ignore[arg-type]
     reference = np.where(minimize, references.max(axis=0), references.min(axis=0))
-    volumes = indicators.hypervolume_history(
-        result.evaluated_y, reference, minimize, violation=result.evaluated_g
-    )
+    y, g = result.evaluated_y, result.evaluated_g
+    volumes = indicators.hypervolume_history(y, reference, minimize, violation=g)
     return history(volumes, label=label, name="Hypervolume", ax=ax)
 
 
@@ -97,12 +99,14 @@ def _slices(
     ax: Any,
     three_d: bool,
 ) -> tuple[np.ndarray, Iterator[tuple[Any, list[np.ndarray], np.ndarray, list[str]]]]:
-    box, size = as_bounds(bounds), as_count(resolution, "resolution", least=2)
+    box, size = as_bounds(bounds), as_count(resolution, "resolution", least=2, most=1000)
     held = box.mean(axis=1) if at is None else one_per(as_floats(at, "at"), len(box), "at", "input")
+    require(np.isfinite(held), held, "at", "finite")
     n_objectives = _predictions(models, held[None]).shape[1]
-    input_labels = column_labels(None, input_names, len(box), "x")
-    labels = column_labels(None, names, n_objectives, "f")
-    pairs = input_pairs(len(box), n_objectives)
+    input_names = getattr(models, "columns", None) if input_names is None else input_names
+    input_labels = column_labels(None, input_names, len(box), inputs=True)
+    labels = column_labels(None, names, n_objectives)
+    pairs = input_pairs(len(box), n_objectives, "bounds")
     panels = grid(ax, len(pairs), n_objectives, three_d=three_d)
 
     def slices() -> Iterator[tuple[Any, list[np.ndarray], np.ndarray, list[str]]]:
@@ -111,12 +115,8 @@ def _slices(
             x = np.tile(held, (size * size, 1))
             x[:, pair] = np.stack(mesh, axis=-1).reshape(-1, 2)
             for panel, values, label in zip(row, _predictions(models, x).T, labels, strict=True):
-                yield (
-                    panel,
-                    mesh,
-                    values.reshape(size, size),
-                    [*(input_labels[i] for i in pair), label],
-                )
+                axis_labels = [*(input_labels[i] for i in pair), label]
+                yield panel, mesh, values.reshape(size, size), axis_labels
 
     return panels, slices()
 
@@ -124,6 +124,6 @@ def _slices(
 def _predictions(models: Any, x: np.ndarray) -> np.ndarray:
     columns = []
     for model in models if isinstance(models, list | tuple) else [models]:
-        predicted = model.predict(x) if hasattr(model, "predict") else model(x)
+        predicted = callable_pytree(getattr(model, "predict", model), "models")(x)
         columns.append(predicted.mean if isinstance(predicted, gp.Prediction) else predicted)
     return np.column_stack(columns)

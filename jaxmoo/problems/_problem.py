@@ -9,11 +9,14 @@ import jax
 import numpy as np
 
 from jaxmoo._core.boundary import like_input
-from jaxmoo._core.checks import ArrayLike, as_count, as_floats
+from jaxmoo._core.checks import ArrayLike, as_floats, as_numbers
 from jaxmoo._core.pytree import pytree, static
 from jaxmoo._core.rows import for_each_row
+from jaxmoo._core.settings import as_count
 
 _MOST_FRONT_POINTS = 100_000
+_MOST_VARIABLES = 2**24
+_MOST_OBJECTIVES = 1024
 
 
 class Facts(NamedTuple):
@@ -46,10 +49,10 @@ class Problem:
 
     def __call__(self, x: ArrayLike) -> Any:
         """The (..., M) objectives, or for a constrained problem those and the constraints."""
-        if np.shape(x)[-1:] != (self.n_variables,):
+        if (shape := as_numbers(x, "x").shape)[-1:] != (self.n_variables,):
             raise ValueError(
                 f"x must have shape (..., {self.n_variables}) for this {self.name}, not "
-                f"{np.shape(x)}. problems.get takes n_variables=."
+                f"{shape}. problems.get takes n_variables=."
             )
         return FAMILIES[self.name].function(x, **dict(self.options))
 
@@ -82,9 +85,7 @@ class Problem:
         """(n, M) evenly spread points of the true Pareto front, for `n` up to 100,000."""
         if self._facts.front is None:
             raise ValueError(f"The true front of this {self.name} is not known; see has_front.")
-        if as_count(n, "n") > _MOST_FRONT_POINTS:
-            raise ValueError(f"n is {n:,}, and the limit is {_MOST_FRONT_POINTS:,}.")
-        return self._facts.front(int(n))
+        return self._facts.front(as_count(n, "n", most=_MOST_FRONT_POINTS))
 
     @property
     def _facts(self) -> Facts:
@@ -106,18 +107,19 @@ def get(
         >>> problem.bounds.shape, problem.front(100).shape, problem.reference
         ((12, 2), (100, 3), array([1.1, 1.1, 1.1]))
     """
-    if name not in FAMILIES:
-        raise ValueError(f"There is no problem {name!r}. Choose from {', '.join(names())}.")
+    if not isinstance(name, str) or name not in FAMILIES:
+        raise ValueError(f"There is no problem {name!r}; name is one of {', '.join(names())}.")
     family = FAMILIES[name]
     if n_objectives is not None and "n_objectives" in family.function.__annotations__:
-        options["n_objectives"] = as_count(n_objectives, "n_objectives", least=2)
+        options["n_objectives"] = as_count(
+            n_objectives, "n_objectives", least=2, most=_MOST_OBJECTIVES
+        )
     size = family.n_variables(**options) if n_variables is None else n_variables
-    problem = Problem(name, as_count(size, "n_variables"), tuple(sorted(options.items())))
-    jax.eval_shape(
-        problem, jax.ShapeDtypeStruct((problem.n_variables,), np.float32)
-    )  # checks sizes
+    size = as_count(size, "n_variables", most=_MOST_VARIABLES)
+    problem = Problem(name, size, tuple(sorted(options.items())))
+    jax.eval_shape(problem, jax.ShapeDtypeStruct((size,), np.float32))  # the formula checks sizes
     if n_objectives not in (None, problem.n_objectives):
-        raise ValueError(f"{name} has {problem.n_objectives} objectives, not {n_objectives}.")
+        raise ValueError(f"{name} has {problem.n_objectives} objectives, not {n_objectives=}.")
     return problem
 
 
@@ -150,7 +152,8 @@ def problem(
             if args:
                 _, *named = signature.bind(x, *args, **options).arguments.items()
                 options = dict(named)
-            return like_input(for_each_row(formula, points, **options), x)
+            sizes = {key: as_count(size, key) for key, size in options.items() if size is not None}
+            return like_input(for_each_row(formula, points, **sizes), x)
 
         usual = n_variables if callable(n_variables) else lambda **_: n_variables
         FAMILIES[name] = Family(function, usual, facts)

@@ -3,8 +3,9 @@
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmoo._core.checks import Array, as_count
+from jaxmoo._core.checks import Array
 from jaxmoo._core.maths import cospi, sinpi
+from jaxmoo._core.settings import as_count
 
 
 def nested(along: Array, across: Array) -> Array:

@@ -1,6 +1,7 @@
 """Many runs of a design, and statistics that compare algorithms."""
 
+from jaxmoo.study._chunks import noise_key
 from jaxmoo.study._compare import compare
-from jaxmoo.study._run import noise_key, run
+from jaxmoo.study._run import run
 
 __all__ = ["compare", "noise_key", "run"]

@@ -1,12 +1,15 @@
 """Is one algorithm better than another, or was it luck?"""
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from jaxmoo._core.checks import Array, ArrayLike, as_floats, as_scalar, host_generator, require
+from jaxmoo._core.checks import Array, ArrayLike, as_floats, in_brief
+from jaxmoo._core.names import listing
+from jaxmoo._core.settings import as_flag, as_level, host_generator
 
 _RESAMPLES = 2000
 _MOST_FOR_EXACT = 200
@@ -43,12 +46,10 @@ def compare(
         >>> table["median"], table["p_value"]
         ([5.0, 2.5], [0.03125, nan])
     """
-    level = as_scalar(confidence, "confidence")
-    require((level > 0) & (level < 1), level, "confidence", "between 0 and 1")
-    sign, rng = (
-        1 if minimize else -1,
-        host_generator(key),
-    )
+    level, rng = as_level(confidence, "confidence"), host_generator(key)
+    sign = 1 if as_flag(minimize, "minimize") else -1
+    if not hasattr(values, "items"):
+        raise TypeError(f"values must map algorithms to their runs, not be {in_brief(values)}.")
     problems: dict[Any, dict[str, np.ndarray]] = {}
     for name, runs in values.items():
         problem, algorithm = name if isinstance(name, tuple) else (None, name)
@@ -60,7 +61,7 @@ def compare(
     rows = [
         ({} if problem is None else {"problem": problem}) | row
         for problem, runs in problems.items()
-        for row in _rows(runs, sign, float(level), rng)
+        for row in _rows(runs, sign, level, rng)
     ]
     if not rows:
         raise ValueError("values is empty.")
@@ -71,17 +72,18 @@ def _rows(
     runs: dict[str, np.ndarray], sign: int, level: float, rng: np.random.Generator
 ) -> list[dict[str, Any]]:
     if len({len(values) for values in runs.values()}) > 1:
-        raise ValueError(f"Runs are paired, so {', '.join(runs)} must have equally many.")
+        raise ValueError(f"Runs are paired, so values must have equally many for {listing(runs)}.")
     best = min(runs, key=lambda name: np.median(runs[name]))
-    pairs = {frozenset((a, b)): _signed_rank(runs[a], runs[b]) for a in runs for b in runs if a < b}
+    pairs = {
+        frozenset((a, b)): _signed_rank(runs[a], runs[b])
+        for a, b in itertools.combinations(runs, 2)
+    }
     ordered = sorted(pairs, key=pairs.__getitem__)
-    corrected = np.maximum.accumulate(
-        [min(pairs[pair] * (len(pairs) - i), 1.0) for i, pair in enumerate(ordered)]
-    )
-    p_values = dict(zip(ordered, corrected.tolist(), strict=True))
+    scaled = [min(pairs[pair] * (len(pairs) - i), 1.0) for i, pair in enumerate(ordered)]
+    p_values = dict(zip(ordered, itertools.accumulate(scaled, max), strict=True))
     rows = []
     for name, values in runs.items():
-        medians = [np.median(rng.choice(values, len(values))) for _ in range(_RESAMPLES)]
+        medians = _resampled_medians(values, rng)
         ends = sign * np.quantile(medians, [(1 - level) / 2, (1 + level) / 2], method="nearest")
         rows.append(
             {
@@ -96,6 +98,15 @@ def _rows(
     return rows
 
 
+def _resampled_medians(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The medians of bootstrap resamples, from the law of the middle two of n uniform numbers."""
+    n, ordered = len(values), np.sort(values)
+    lower = rng.beta((n + 1) // 2, n // 2 + 1, _RESAMPLES)
+    upper = lower if n % 2 else lower + (1 - lower) * rng.beta(1, n // 2, _RESAMPLES)
+    places = np.minimum(n * np.stack([lower, upper]), n - 1).astype(int)
+    return (ordered[places] / 2).sum(axis=0)
+
+
 def _signed_rank(a: np.ndarray, b: np.ndarray) -> float:
     differences = a[a != b] - b[a != b]
     sizes = np.sort(np.abs(differences))
@@ -103,10 +114,10 @@ def _signed_rank(a: np.ndarray, b: np.ndarray) -> float:
     ranks = 1 + sizes.searchsorted(abs(differences)) + sizes.searchsorted(abs(differences), "right")
     smaller = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
     if len(ranks) > _MOST_FOR_EXACT:
-        return math.erfc(
-            (ranks.sum() / 2 - smaller) / math.sqrt(np.square(ranks, dtype=float).sum() / 2)
-        )
-    chances = np.ones(1)
+        spread = math.sqrt(np.square(ranks, dtype=float).sum() / 2)
+        return math.erfc((ranks.sum() / 2 - smaller) / spread)
+    ways = np.zeros(smaller + 1)  # in which some of the ranks add up to each total
+    ways[0] = 1
     for rank in ranks:
-        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
-    return min(2 * float(chances[: smaller + 1].sum()), 1.0)
+        ways[rank:] += ways[:-rank]
+    return min(2 * float(ways.sum()) / 2 ** len(ranks), 1.0)

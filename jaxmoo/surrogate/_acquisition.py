@@ -4,16 +4,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmoo._core.boundary import call_wide, like_input, pad, padded_size
+from jaxmoo._core.boundary import call_wide, like_input, padded, padded_size
 from jaxmoo._core.checks import (
     Array,
     ArrayLike,
     as_floats,
+    broadcast,
     in_common,
-    is_traced,
     namespace,
     require,
 )
+from jaxmoo._core.points import as_directions
 from jaxmoo.indicators._reference import with_reference
 from jaxmoo.surrogate import _improvement
 
@@ -29,15 +30,16 @@ def log_expected_improvement(
         >>> round(float(log_expected_improvement(40, 1, best=0)), 5)
         -808.29857
     """
-    means, deviations = (
-        as_floats(mean, "mean")[..., None],
-        as_floats(deviation, "deviation")[..., None],
-    )
-    reference = as_floats(best, "best")
-    signs = namespace(minimize).where(minimize, 1, -1).astype(reference.dtype)
-    means, reference, signs = in_common(means, reference, signs)
+    means, deviations = as_floats(mean, "mean"), as_floats(deviation, "deviation")
+    level = as_floats(best, "best")
+    require(abs(level) < np.inf, level, "best", "finite")
+    means, deviations, level = in_common(means, deviations, level)
+    means, deviations, level = broadcast(mean=means, deviation=deviations, best=level)
+    directions = as_directions(minimize, 1)
+    excess = namespace(means, directions).where(directions[0], means - level, level - means)
+    no_front = (np.empty((0, 1), np.float32), np.float32(0))
     result = log_expected_hypervolume_improvement(
-        signs * (means - reference), deviations, np.empty((0, 1), np.float32), np.float32(0)
+        excess[..., None], deviations[..., None], *no_front
     )
     return like_input(result, mean)
 
@@ -64,7 +66,7 @@ def log_expected_hypervolume_improvement(
         >>> round(float(np.exp(certain)), 9)
         4.0
     """
-    points, reference = with_reference(front, reference, minimize, None, None)
+    points, reference = with_reference(front, reference, minimize, None, None, name="front")
     means, deviations = as_floats(mean, "mean"), as_floats(deviation, "deviation")
     m = points.costs.shape[-1]
     if points.costs.ndim != 2 or len(points.costs) > _MOST_ROWS or m > _improvement.MOST_OBJECTIVES:
@@ -75,11 +77,9 @@ def log_expected_hypervolume_improvement(
         raise ValueError(f"mean must have shape (..., {m}), like the front, not {means.shape}.")
     require(deviations >= 0, deviations, "deviation", "at least 0")
     means, deviations, values, reference = in_common(means, deviations, points.costs, reference)
-    means, deviations = namespace(means, deviations).broadcast_arrays(means, deviations)
+    means, deviations = broadcast(mean=means, deviation=deviations)
     shape, predictions = means.shape[:-1], [a.reshape(-1, m) for a in (means, deviations)]
-    n_rows = len(predictions[0])
-    if not is_traced(predictions):
-        predictions = [pad(a, padded_size(n_rows)) for a in predictions]
+    n_rows, predictions = len(predictions[0]), padded(predictions, fine_from=1024)
     extra = padded_size(len(values)) - len(values)
     values = namespace(values).pad(values, ((0, extra), (0, 0)), constant_values=np.nan)
     result = call_wide(_log_improvement, *predictions, values, reference, points.minimize)

@@ -7,17 +7,18 @@ import numpy as np
 
 from jaxmoo import loop
 from jaxmoo._core import exact
-from jaxmoo._core.checks import Array, ArrayLike, as_count, as_floats, as_key, one_per, require
-from jaxmoo._core.names import in_order
+from jaxmoo._core.checks import Array, ArrayLike, as_floats, one_per, require
 from jaxmoo._core.pytree import callable_pytree, pytree, static
-from jaxmoo.loop._search import Goals, as_goals
+from jaxmoo._core.settings import as_count, as_flag, as_key
+from jaxmoo._core.tables import in_order
+from jaxmoo.loop._goals import Goals, as_goals
 from jaxmoo.space import Space, as_space
 
 if TYPE_CHECKING:
     from jaxmoo.surrogate._state import State
 
-MAX_BUDGET = 2048
-MAX_FEATURES = 128
+_LARGEST_BUDGET = 2048
+_MOST_FEATURES = 128
 
 
 @pytree
@@ -87,22 +88,17 @@ def design(
         True
     """
     space, goals = as_space(bounds), as_goals(objectives, minimize, constraints)
-    if as_count(budget, "budget") > MAX_BUDGET:
+    cure = "A step takes cubic time; for more evaluations use jaxmoo.evolution."
+    budget = as_count(budget, "budget", most=_LARGEST_BUDGET, cure=cure)
+    if (n_features := sum(len(kind.choices) or 1 for kind in space.kinds)) > _MOST_FEATURES:
         raise ValueError(
-            f"budget is {budget:,}, and the limit is {MAX_BUDGET:,}: a step takes cubic time. "
-            "For more evaluations use jaxmoo.evolution."
-        )
-    if (n_features := sum(len(kind.choices) or 1 for kind in space.kinds)) > MAX_FEATURES:
-        raise ValueError(
-            f"There are {n_features:,} variables and choices, and the limit is {MAX_FEATURES}."
+            f"bounds has {n_features:,} variables and choices, and the limit is {_MOST_FEATURES}."
         )
     if n_initial is None:
-        n_initial = max(min(2 * len(space.names) + 2, int(budget) // 2), 1)
+        n_initial = max(min(2 * len(space.names) + 2, budget // 2), 1)
     if reference is not None:
         if scalarize is not None:
-            raise ValueError(
-                "Give reference for a whole front, or scalarize for one point; not both."
-            )
+            raise ValueError("Give reference for a front, or scalarize for one point; not both.")
         point = as_floats(in_order(reference, goals.objectives, "reference"), "reference")
         point = one_per(point, len(goals.objectives), "reference", "objective")
         require(abs(point) < np.inf, point, "reference", "finite")
@@ -110,10 +106,10 @@ def design(
     return Design(
         space=space,
         goals=goals,
-        budget=int(budget),
-        n_initial=min(as_count(n_initial, "n_initial"), int(budget)),
-        batch=min(as_count(batch, "batch"), int(budget)),
-        noisy=bool(noisy),
+        budget=budget,
+        n_initial=min(as_count(n_initial, "n_initial"), budget),
+        batch=min(as_count(batch, "batch"), budget),
+        noisy=as_flag(noisy, "noisy"),
         reference=reference,
         scalarize=None if scalarize is None else callable_pytree(scalarize, "scalarize"),
     )

@@ -3,21 +3,17 @@
 Means and deviations are (M, Q), for Q candidates.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.special import erfc
 
-from jaxmoo._core.loops import repeat, true_indices
+from jaxmoo._core.loops import pass_size, repeat, true_indices
 from jaxmoo.pareto import _boxes
+from jaxmoo.surrogate._normal import log_probability, log_shortfall
 
 MOST_OBJECTIVES = 4
-_TAIL = 3.0  # deviations, past which a continued fraction takes over
-_BOXES_AT_ONCE = 8
-_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class FreeBoxes(NamedTuple):
@@ -43,20 +39,14 @@ def free_boxes(values: Array, live: Array, reference: Array) -> FreeBoxes:
 
     def keep(kept: tuple[Array, Array], boxes: _boxes.Boxes) -> tuple[Array, Array]:
         ends, count = kept
-        places = (
-            jnp.vstack([boxes.lower, boxes.born[None]]),
-            jnp.vstack([boxes.upper, boxes.covered[None]]),
-        )
-        lower, upper = (_boxes.at_places(lines, end) for end in places)
+        lower = _boxes.at_places(lines, jnp.vstack([boxes.lower, boxes.born[None]]))
+        upper = _boxes.at_places(lines, jnp.vstack([boxes.upper, boxes.covered[None]]))
         rows, n_new = true_indices(boxes.real & (lower < upper).all(axis=0))
-        return lax.dynamic_update_slice_in_dim(
-            ends, jnp.stack([lower, upper])[..., rows], count, 2
-        ), count + n_new
+        new = jnp.stack([lower, upper])[..., rows]
+        return lax.dynamic_update_slice_in_dim(ends, new, count, 2), count + n_new
 
-    ends = jnp.zeros((2, m, room + max(batch, _BOXES_AT_ONCE)), values.dtype)
-    ends, count = _boxes.fold(
-        _boxes.Grid(grid.places[:-1], grid.orders[:-1], n), keep, (ends, jnp.int32(0)), batch=batch
-    )
+    ends = jnp.zeros((2, m, room + max(batch, _boxes_at_once())), values.dtype)
+    ends, count = _boxes.fold(grid.plane, keep, (ends, jnp.int32(0)), batch=batch)
     return FreeBoxes(ends[0], ends[1], count)
 
 
@@ -77,15 +67,19 @@ def _log_box_improvement_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]
     return value, (by_mean * tangents[0] + by_deviation * tangents[1]).sum(axis=0)
 
 
+def _boxes_at_once() -> int:
+    return pass_size(cpu=8, accelerator=64)
+
+
 def _over_boxes(mean: Array, deviation: Array, boxes: FreeBoxes) -> tuple[Array, Array, Array]:
     """The value and its slopes, which a loop whose length follows the front must carry."""
-    width = min(_BOXES_AT_ONCE, boxes.lower.shape[1])
+    width = min(_boxes_at_once(), boxes.lower.shape[1])
     limits = jnp.finfo(mean.dtype)
 
     def add(i: Array, totals: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         ends = lax.dynamic_slice_in_dim(jnp.stack(boxes[:2]), i * width, width, 2)
         z = jnp.maximum((ends[..., None] - mean[None, :, None]) / deviation[None, :, None], -1e9)
-        logs, slopes = lax.optimization_barrier(_log_h(z))
+        logs, slopes = lax.optimization_barrier(log_shortfall(z))
         ratio = jnp.minimum(jnp.exp(logs[0] - logs[1]), 1 - limits.eps)
         terms = sum(logs[1] + jnp.log(1 - ratio))
         real = i * width + jnp.arange(width, dtype=jnp.int32) < boxes.n
@@ -95,20 +89,16 @@ def _over_boxes(mean: Array, deviation: Array, boxes: FreeBoxes) -> tuple[Array,
         whole = old + shares.sum(axis=0)
 
         def merged(so_far: Array, slopes: Array) -> Array:
-            of_terms = jnp.where(
-                real[None, :, None], (slopes[1] - ratio * slopes[0]) / (1 - ratio), 0
-            )
+            of_terms = (slopes[1] - ratio * slopes[0]) / (1 - ratio)
+            of_terms = jnp.where(real[None, :, None], of_terms, 0)
             return (so_far * old[None] + (shares[None] * of_terms).sum(axis=1)) / whole[None]
 
         return top + jnp.log(whole), merged(totals[1], slopes), merged(totals[2], slopes * z)
 
     start = (jnp.full_like(mean[0], limits.min), jnp.zeros_like(mean), jnp.zeros_like(mean))
     value, by_shift, by_stretch = repeat(-(-boxes.n // width), add, start)
-    return (
-        value + jnp.log(deviation).sum(axis=0),
-        -by_shift / deviation,
-        (1 - by_stretch) / deviation,
-    )
+    value += jnp.log(deviation).sum(axis=0)
+    return value, -by_shift / deviation, (1 - by_stretch) / deviation
 
 
 def log_chebyshev_improvement(mean: Array, deviation: Array, weights: Array, best: Array) -> Array:
@@ -121,44 +111,3 @@ def log_chebyshev_improvement(mean: Array, deviation: Array, weights: Array, bes
     levels = (best - depths)[None] / weights[:, None]
     chances = log_probability((levels[..., None] - mean[:, None]) / deviation[:, None]).sum(axis=0)
     return jax.nn.logsumexp(chances + jnp.log(depths)[:, None], axis=0)
-
-
-@jax.custom_jvp
-def log_probability(z: Array) -> Array:
-    """The log of the normal distribution function."""
-    logs, slopes = _log_h(z)
-    return logs + jnp.log(slopes)
-
-
-def _log_probability_tangent(tangent: Array, value: Array, z: Array) -> Array:
-    tail = _tail_fraction(jnp.maximum(-z, _TAIL)) - z
-    return tangent * jnp.where(z < -_TAIL, tail, jnp.exp(-z * z / 2 - _LOG_ROOT_TWO_PI - value))
-
-
-log_probability.defjvps(_log_probability_tangent)
-
-
-def _log_h(z: Array) -> tuple[Array, Array]:
-    """The log of E[max(z - Z, 0)] for a standard normal Z, and its slope, without underflow.
-
-    Ament et al. 2023, "Unexpected improvements to expected improvement for Bayesian optimization".
-    """
-    in_tail, log_density = z < -_TAIL, -z * z / 2 - _LOG_ROOT_TWO_PI
-    t = jnp.maximum(-z, _TAIL)
-    fraction, below = _tail_fraction(t), erfc(-z / math.sqrt(2)) / 2
-    direct = jnp.exp(log_density) + z * below
-    logs = jnp.log(jnp.where(in_tail, fraction / (t + fraction), direct)) + jnp.where(
-        in_tail, log_density, 0
-    )
-    return logs, jnp.where(in_tail, 1, below) / jnp.where(in_tail, fraction, direct)
-
-
-def _tail_fraction(t: Array) -> Array:
-    """1 / (t + 2 / (t + 3 / (t + ...))), from Laplace's continued fraction for Mills' ratio."""
-    depth = 48 if t.dtype.itemsize == 8 else 12
-    # Divided through by t at each level, the recurrence needs one division and cannot overflow.
-    inverse_square = 1 / (t * t)
-    numerator, denominator = jnp.ones_like(t), jnp.ones_like(t)
-    for k in range(depth, 1, -1):
-        numerator, denominator = denominator, denominator + k * inverse_square * numerator
-    return numerator / (denominator * t)

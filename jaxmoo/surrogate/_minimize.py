@@ -1,12 +1,13 @@
 """Minimise one score of a plain function, in one call."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from jaxmoo import loop
 from jaxmoo._core.checks import Array, ArrayLike, as_floats
-from jaxmoo._core.pytree import pytree
+from jaxmoo._core.pytree import callable_pytree, pytree
 from jaxmoo.surrogate._design import design
 from jaxmoo.surrogate._result import Result
 
@@ -43,16 +44,11 @@ def minimize(
         >>> result.x.round(1), int(result.nfev)
         (array([1.]), 15)
     """
-    settings: dict[str, Any] = {
-        "budget": budget,
-        "n_initial": n_initial,
-        "batch": batch,
-        "noisy": noisy,
-    }
-    score = FirstColumn() if scalarize is None else scalarize
+    fun, score = callable_pytree(fun, "fun"), FirstColumn() if scalarize is None else scalarize
+    plan = functools.partial(design, budget=budget, n_initial=n_initial, batch=batch, noisy=noisy)
 
     def start(n_objectives: int) -> Any:
-        return loop.initialize(design(bounds, n_objectives, scalarize=score, **settings), key)
+        return loop.initialize(plan(bounds, n_objectives, scalarize=score), key)
 
     # The first points do not depend on the number of objectives, which their values then show.
     state = start(1)
@@ -62,9 +58,8 @@ def minimize(
     state = loop.update(start(y.shape[-1]), first, y)
     result = loop.summarize(loop.run_python(state, fun, progress=progress))
     if scalarize is None and y.shape[-1] > 1:
-        return dataclasses.replace(
-            result, note="The first objective was minimised, since no scalarize was given."
-        )
+        note = "The first objective was minimised, since no scalarize was given."
+        return dataclasses.replace(result, note=note)
     return result
 
 

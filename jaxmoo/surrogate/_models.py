@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.custom_batching import custom_vmap
 
+from jaxmoo._core import exact
 from jaxmoo._core.checks import is_traced
-from jaxmoo._core.loops import by_platform
+from jaxmoo._core.loops import in_turn_on_cpu
 from jaxmoo.gp import _posterior
 from jaxmoo.gp._learning import LogNormal, Priors, learn
 from jaxmoo.gp._posterior import Hyperparameters
+from jaxmoo.gp._scaling import centre_and_spread
 from jaxmoo.space import Space
 from jaxmoo.surrogate._design import Design
 
@@ -26,15 +27,38 @@ _NOISY = _NOISE_FREE._replace(noise=LogNormal(0.02, 2))
 _PESSIMISM = 1.25  # the prior mean, in units of the worst value's distance from the average
 
 
+class Rows(NamedTuple):
+    """Evaluations. All but `unit` keep every digit, as `exact.split` gives."""
+
+    unit: Array  # (N, D)
+    x: Array  # (N, D, 3)
+    y: Array  # (N, M, 3)
+    outputs: Array  # (N, O, 3) the minimised targets, and then the constraints
+
+
 class Data(NamedTuple):
     """The first rows of a search. Outputs are its minimised targets, and then its constraints."""
 
     unit: Array  # (N, D)
     outputs: Array  # (O, N) standardised; NaN if failed or unused
     zero: Array  # (O,) where the user's 0 or reference lies
-    centre: Array  # (O,)
     scale: Array  # (O,)
     n: Array
+
+
+def as_data(design: Design, rows: Rows, n: Array, size: int) -> Data:
+    """The first `size` rows, of which `n` are evaluated, as the models take them."""
+    parts = rows.outputs[:size]
+    # Measured from a value of their own, outputs keep their digits at any offset.
+    first = jnp.isfinite(parts[..., 0]).argmax(axis=0)
+    origin = jnp.nan_to_num(parts[first, jnp.arange(len(first))], posinf=0, neginf=0)
+    values, zero = exact.join(parts - origin[None]), jnp.zeros_like(origin)
+    if design.reference is not None:
+        reference = jnp.where(design.goals.minimize[:, None], design.reference, -design.reference)
+        zero = zero.at[: design.n_targets].set(reference)
+    centre, scale = centre_and_spread(values)
+    outputs = jnp.where(jnp.isfinite(values), (values - centre[None]) / scale[None], jnp.nan).T
+    return Data(rows.unit[:size], outputs, (exact.join(zero - origin) - centre) / scale, scale, n)
 
 
 def features(space: Space, unit: Array) -> Array:
@@ -42,10 +66,8 @@ def features(space: Space, unit: Array) -> Array:
     columns = []
     for kind, column in zip(space.kinds, unit.T, strict=True):
         count = len(kind.choices)
-        chosen = (column * count).astype(jnp.int32)
-        columns.append(
-            jax.nn.one_hot(chosen, count, dtype=unit.dtype) / 2**0.5 if count else column[:, None]
-        )
+        one_hot = jax.nn.one_hot((column * count).astype(jnp.int32), count, dtype=unit.dtype)
+        columns.append(one_hot / 2**0.5 if count else column[:, None])
     return jnp.hstack(columns) if any(kind.choices for kind in space.kinds) else unit
 
 
@@ -60,23 +82,15 @@ def fitted(design: Design, data: Data) -> Hyperparameters:
     worst = jnp.nan_to_num(jnp.nanmax(data.outputs, axis=1))
     mean = (_PESSIMISM * worst).at[design.n_targets :].set(0)
     priors, precision = _NOISY if design.noisy else _NOISE_FREE, float(jnp.finfo(x.dtype).eps)
-    found = learn(
-        KERNEL,
-        priors,
-        x,
-        data.outputs - mean[:, None],
-        noise=None,
-        precision=precision,
-        max_steps=50,
-    )
+    residuals = data.outputs - mean[:, None]
+    found = learn(KERNEL, priors, x, residuals, noise=None, precision=precision, max_steps=50)
     return found._replace(mean=mean)
 
 
 def posterior(design: Design, hyperparameters: Hyperparameters, data: Data) -> _posterior.Posterior:
     """The models, conditioned on the data."""
-    return _posterior.condition(
-        KERNEL, hyperparameters, features(design.space, data.unit), data.outputs
-    )
+    x = features(design.space, data.unit)
+    return _posterior.condition(KERNEL, hyperparameters, x, data.outputs)
 
 
 def on_enough_rows(function: Callable[..., Any], n_rows: Any, budget: int, *args: Any) -> Any:
@@ -86,26 +100,10 @@ def on_enough_rows(function: Callable[..., Any], n_rows: Any, budget: int, *args
         return function(*args, size=next((size for size in sizes if size >= n_rows), budget))
     branches = [functools.partial(function, size=size) for size in sizes]
 
-    @custom_vmap
-    def choose(n_rows: Array, *args: Any) -> Any:
-        return lax.switch(
-            (n_rows > np.array(sizes[:-1], np.int32)).sum(dtype=jnp.int32), branches, *args
-        )
+    def switch(branches: list[Any], n_rows: Array, *args: Any) -> Any:
+        index = (n_rows.max() > np.array(sizes[:-1], np.int32)).sum(dtype=jnp.int32)
+        return lax.switch(index, branches, *args)
 
-    # A batched switch would run every size. A CPU also does best on one run at a time.
-    @choose.def_vmap
-    def choose_for_many(size: int, batched: Any, *args: Any) -> Any:
-        args = jax.tree.map(
-            lambda b, a: a if b else jnp.broadcast_to(a, (size, *a.shape)), tuple(batched), args
-        )
-
-        def together(n_rows: Array, *args: Any) -> Any:
-            index = (n_rows.max() > np.array(sizes[:-1], np.int32)).sum(dtype=jnp.int32)
-            return lax.switch(index, [jax.vmap(branch) for branch in branches], *args)
-
-        result = by_platform(
-            *args, cpu=lambda *args: lax.map(lambda one: choose(*one), args), accelerator=together
-        )
-        return result, jax.tree.map(lambda _: True, result)
-
-    return choose(n_rows, *args)
+    # A batched switch would run every size, so runs that go together all take the largest.
+    together = functools.partial(switch, [jax.vmap(branch) for branch in branches])
+    return in_turn_on_cpu(functools.partial(switch, branches), together)(n_rows, *args)

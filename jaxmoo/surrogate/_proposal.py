@@ -1,26 +1,15 @@
 """Choose the next points of a search."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from jaxmoo._core.checks import namespace
-from jaxmoo._core.loops import repeat
-from jaxmoo._core.points import Points
-from jaxmoo.gp import _posterior
-from jaxmoo.gp._kernels import squared_gaps
+from jaxmoo._core.loops import get, repeat
 from jaxmoo.gp._posterior import Hyperparameters
-from jaxmoo.pareto._dominance import efficient
-from jaxmoo.pareto._spread import thinned
-from jaxmoo.surrogate import _improvement, _models, _search
+from jaxmoo.surrogate import _search
 from jaxmoo.surrogate._design import Design
-from jaxmoo.surrogate._models import KERNEL, Data
-
-_FAILURE_AVERSION = 10
-_MOST_FRONT_ROWS = 256  # with four objectives, whose boxes grow as the square
+from jaxmoo.surrogate._models import Data
+from jaxmoo.surrogate._score import acquisition
 
 
 def next_points(
@@ -46,16 +35,13 @@ def next_points(
         row_key = jax.random.fold_in(key, row)
 
         def from_model() -> tuple[Array, Array]:
-            score, parents = _acquisition(
-                design, hyperparameters, data._replace(unit=unit), row, row_key
-            )
+            so_far = data._replace(unit=unit)
+            score, parents = acquisition(design, hyperparameters, so_far, row, row_key)
             return _search.maximize(score, space, seen, parents, row_key)
 
         def from_initial_design() -> tuple[Array, Array]:
             points = jax.random.uniform(row_key, (_search.N_CANDIDATES, unit.shape[1]), unit.dtype)
-            planned = jnp.where(
-                row < len(initial), initial[jnp.minimum(row, len(initial) - 1)], points[0]
-            )
+            planned = jnp.where(row < len(initial), get(initial, row), points[0])
             return space.snap(points.at[0].set(planned)), -jnp.arange(len(points), dtype=unit.dtype)
 
         ready = (data.n >= design.n_initial) & (n_modelled >= 2)
@@ -65,112 +51,3 @@ def next_points(
         return unit.at[row].set(_search.best_unseen(space, points, scores, seen))
 
     return repeat(count, add, data.unit)
-
-
-def inferred_reference(costs: Array, front: Array, rows: Array) -> Array:
-    """The front's nadir, plus a fifth of the range of all the minimised (..., N, M) rows.
-
-    A margin that followed the front alone would trap the search in the first piece that it found.
-    """
-    xp = namespace(costs, front, rows)
-    finite = rows[..., None] & xp.isfinite(costs)
-    nadir = xp.max(costs, axis=-2, where=finite & front[..., None], initial=-np.inf)
-    span = xp.max(costs, axis=-2, where=finite, initial=-np.inf) - xp.min(
-        costs, axis=-2, where=finite, initial=np.inf
-    )
-    return xp.where(nadir > -np.inf, nadir + xp.where(span > 0, span / 5, 1), np.nan)
-
-
-def _acquisition(
-    design: Design, hyperparameters: Hyperparameters, data: Data, n_rows: Array, key: Array
-) -> tuple[Callable[[Array], Array], Array]:
-    """The score of (Q, D) points, and the rows on the front."""
-    m, rows = design.n_targets, jnp.arange(len(data.unit), dtype=jnp.int32)
-    x = _models.features(design.space, data.unit)
-    failed = (rows < data.n) & jnp.isnan(data.outputs).any(axis=0)
-
-    def believe(
-        _: Array, carry: tuple[Array, _posterior.Posterior]
-    ) -> tuple[Array, _posterior.Posterior]:
-        models = _posterior.condition(KERNEL, hyperparameters, x, carry[0])
-        means = _posterior.project(KERNEL, models, x)[0]
-        return jnp.where((rows < n_rows)[None] & jnp.isnan(carry[0]), means, carry[0]), models
-
-    # The second pass conditions on the first's means where there is no value, which leaves the
-    # mean as it is and takes away the reward for looking there again.
-    blank = jax.eval_shape(lambda: _posterior.condition(KERNEL, hyperparameters, x, data.outputs))
-    n_passes = 1 + (failed.any() | (n_rows > data.n)).astype(jnp.int32)
-    outputs, models = repeat(n_passes, believe, (data.outputs, jax.tree.map(jnp.zeros_like, blank)))
-    if design.noisy:
-        outputs = _posterior.project(KERNEL, models, x)[0]
-
-    counted = (rows < n_rows) & ~failed
-    feasible = counted & (outputs[m:] <= data.zero[m:, None]).all(axis=0)
-    points = Points(
-        outputs[:m].T, jnp.ones(m, bool), jnp.where(feasible.any(), feasible, counted), None
-    )
-    front = efficient(points, keep_duplicates=False)
-    reference = data.zero[:m]
-    if design.reference is None:
-        reference = inferred_reference(points.costs, front, counted)
-    improvement = _improvement_on(points, front & feasible, reference, key)
-    # What is learned can pay off only in the evaluations that are left, so on a front, where each
-    # evaluation should also add a point, the deviations count for less as the budget runs out.
-    left = (design.budget - n_rows).astype(x.dtype) / max(design.budget - design.n_initial, 1)
-    curiosity = left if m > 1 else 1
-
-    def score(unit: Array) -> Array:
-        candidates = _models.features(design.space, unit)
-        mean, variance = _posterior.predict(KERNEL, models, candidates)
-        deviation = jnp.sqrt(variance)
-        total = improvement(mean[:m], curiosity * deviation[:m])
-        if design.goals.n_constraints:
-            total += _improvement.log_probability(
-                (data.zero[m:, None] - mean[m:]) / deviation[m:]
-            ).sum(axis=0)
-        return total + _FAILURE_AVERSION * _log_success(x, rows < data.n, failed, candidates)
-
-    return score, front
-
-
-def _improvement_on(
-    points: Points, front: Array, reference: Array, key: Array
-) -> Callable[[Array, Array], Array]:
-    values = points.costs.T
-    if len(values) > _improvement.MOST_OBJECTIVES:
-        ideal = values.min(axis=1, where=points.mask[None], initial=jnp.inf)
-        span = jnp.maximum(reference - ideal, 1e-3)[:, None]
-        weights = (
-            jax.random.exponential(jax.random.fold_in(key, 1), ideal.shape, ideal.dtype) + 1e-3
-        )
-        weights /= weights.max()
-        # The ideal is moved out a little, so that the best value of one objective can be beaten.
-        origin = ideal[:, None] - 0.05 * span
-        best = (
-            (weights[:, None] * (values - origin) / span).max(axis=0).min(where=front, initial=1.05)
-        )
-        return lambda mean, deviation: _improvement.log_chebyshev_improvement(
-            (mean - origin) / span, deviation / span, weights, best
-        )
-    if len(values) == _improvement.MOST_OBJECTIVES and len(front) > _MOST_FRONT_ROWS:
-        kept = thinned(points, (~front).astype(jnp.int32), jnp.int32(_MOST_FRONT_ROWS)) & front
-        rows = jnp.argsort(~kept)[:_MOST_FRONT_ROWS]
-        values, front = values[:, rows], kept[rows]
-    boxes = _improvement.free_boxes(values, front, reference)
-    return lambda mean, deviation: _improvement.log_box_improvement(mean, deviation, boxes)
-
-
-def _log_success(x: Array, evaluated: Array, failed: Array, candidates: Array) -> Array:
-    """The log share of successes among the evaluations, weighted by inverse distance."""
-
-    def near_failures() -> Array:
-        squared = squared_gaps(x, candidates).sum(axis=0) + 1e-12
-        nearest = lax.stop_gradient(squared.min(axis=0, where=evaluated[:, None], initial=jnp.inf))
-        weights = jnp.where(
-            evaluated[:, None], (nearest[None] / jnp.maximum(squared, nearest[None])) ** 3, 0
-        )
-        return jnp.log(
-            jnp.where(failed[:, None], 0, weights).sum(axis=0) / weights.sum(axis=0) + 1e-12
-        )
-
-    return lax.cond(failed.any(), near_failures, lambda: jnp.zeros_like(candidates[:, 0]))

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from jaxmoo import pareto
 from jaxmoo._core import exact
 from jaxmoo._core.boundary import to_host
 from jaxmoo._core.checks import Array, is_traced, namespace
+from jaxmoo._core.names import listing
 from jaxmoo._core.pytree import pytree, static
-from jaxmoo.loop import Status
-from jaxmoo.loop._search import FrontResult, front_rows
-from jaxmoo.surrogate._proposal import inferred_reference
+from jaxmoo.loop import as_status
+from jaxmoo.loop._front import FrontResult, front_rows
+from jaxmoo.pareto import is_pareto_efficient
+from jaxmoo.surrogate._score import inferred_reference
 
 if TYPE_CHECKING:
     from jaxmoo.surrogate._state import State
@@ -48,12 +49,10 @@ class Result(FrontResult):
         """`n_evaluations`, as SciPy calls it."""
         return self.n_evaluations
 
-    def remarks(self) -> list[str]:
+    def _remarks(self) -> list[str]:
         lines = [f"- {self.failed.sum():,} evaluations failed"] if self.failed.any() else []
         if self.reference is not None and np.isfinite(self.reference).all():
-            lines.append(
-                "- Reference point: " + ", ".join(f"{value:.6g}" for value in self.reference)
-            )
+            lines.append(f"- Reference point: {listing(f'{at:.6g}' for at in self.reference)}")
         if self.fun is not None and not np.isnan(self.fun):
             point = jax.tree.map(lambda value: np.asarray(value).tolist(), self.x)
             point = dict(point) if isinstance(point, dict) else point
@@ -71,37 +70,22 @@ def summarize(state: "State") -> Result:
     minimize = design.goals.minimize
     rows = jax.tree.map(lambda a: a[: state.n_evaluations], state.rows) if single else state.rows
     x, y, outputs = exact.join(rows.x), exact.join(rows.y), exact.join(rows.outputs)
-    made = (
-        xp.arange(y.shape[-2], dtype=np.int32).reshape((1,) * state.status.ndim + (-1,))
-        < state.n_evaluations[..., None]
-    )
+    places = xp.broadcast_to(xp.arange(y.shape[-2], dtype=np.int32), y.shape[:-1])
+    made = places < state.n_evaluations[..., None]
     judged = outputs + state.corrections[..., : y.shape[-2], :]
     violation = xp.maximum(judged[..., m:], 0).sum(axis=-1)
     directions = minimize[..., None, :]
-    front_y = (
-        y
-        if design.scalarize is not None
-        else xp.where(directions, judged[..., :m], -judged[..., :m])
-    )
+    scalarized = design.scalarize is not None
+    front_y = y if scalarized else xp.where(directions, judged[..., :m], -judged[..., :m])
     costs = xp.where(directions, front_y, -front_y)
-    efficient = pareto.is_pareto_efficient(
-        costs, violation=violation, keep_duplicates=not design.noisy
-    )
+    efficient = is_pareto_efficient(costs, violation=violation, keep_duplicates=not design.noisy)
 
     reference = scores = best_x = best = None
     if m == 1:
         scores = xp.where(violation <= 0, judged[..., 0], np.nan)
-        padded = xp.concatenate(
-            [scores, xp.full((*scores.shape[:-1], 1), np.inf, scores.dtype)], axis=-1
-        )
-        row = xp.nanargmin(padded, axis=-1)
-        best_x, best = (_row_or_nan(values, row) for values in (x, scores[..., None]))
+        best_x, best = _lowest(x, scores)
         best_x = design.space.dress(best_x)
-        best = (
-            best[..., 0]
-            if design.scalarize is not None
-            else xp.where(minimize[..., 0], best[..., 0], -best[..., 0])
-        )[()]
+        best = (best if scalarized else xp.where(minimize[..., 0], best, -best))[()]
     elif design.reference is not None:
         reference = exact.join(design.reference)
     else:
@@ -110,7 +94,7 @@ def summarize(state: "State") -> Result:
     front_x, front_y = front_rows(x, front_y, efficient, minimize)
     return Result(
         objectives=design.goals.objectives,
-        status=Status(int(state.status)) if single else state.status,
+        status=as_status(state.status),
         n_evaluations=state.n_evaluations[()],
         front_x=design.space.dress(front_x),
         front_y=front_y,
@@ -126,8 +110,12 @@ def summarize(state: "State") -> Result:
     )
 
 
-def _row_or_nan(values: Array, row: Array) -> Array:
-    """`values[..., row, :]`, and NaN for the row past the end."""
-    xp = namespace(values, row)
-    padded = xp.pad(values, [(0, 0)] * (values.ndim - 2) + [(0, 1), (0, 0)], constant_values=np.nan)
-    return xp.take_along_axis(padded, row[..., None, None], axis=-2)[..., 0, :]
+def _lowest(x: Array, scores: Array) -> tuple[Array, Array]:
+    """The row of (..., N, D) points with the lowest score, and that score; NaN if none has one."""
+    xp = namespace(x, scores)
+    one_more = [(0, 0)] * (scores.ndim - 1) + [(0, 1)]
+    row = xp.nanargmin(xp.pad(scores, one_more, constant_values=np.inf), axis=-1)
+    table = xp.concatenate([x, scores[..., None]], axis=-1)
+    table = xp.pad(table, [*one_more, (0, 0)], constant_values=np.nan)
+    best = xp.take_along_axis(table, row[..., None, None], axis=-2)[..., 0, :]
+    return best[..., :-1], best[..., -1]

@@ -56,28 +56,16 @@ def _climb(score: Callable[[Array], Array], space: Space, starts: Array) -> tupl
         scores, pull_back = jax.vjp(score, snapped)
         [slopes] = pull_back(jnp.ones_like(scores))
         higher = scores > heights
-        peaks, heights = (
-            jnp.where(higher[:, None], snapped, peaks),
-            jnp.where(higher, scores, heights),
-        )
+        peaks = jnp.where(higher[:, None], snapped, peaks)
+        heights = jnp.where(higher, scores, heights)
         new_signs = jnp.sign(jnp.nan_to_num(slopes))
         turned = new_signs * signs < 0
         sizes = jnp.minimum(sizes * jnp.where(turned, 0.4, 1.3).astype(x.dtype), 0.2)
-        return (
-            jnp.clip(x + new_signs * sizes, 0, 1),
-            sizes,
-            jnp.where(turned, 0, new_signs),
-            peaks,
-            heights,
-        ), None
+        x = jnp.clip(x + new_signs * sizes, 0, 1)
+        return (x, sizes, jnp.where(turned, 0, new_signs), peaks, heights), None
 
-    start = (
-        starts,
-        jnp.full_like(starts, 0.02),
-        jnp.zeros_like(starts),
-        starts,
-        jnp.full_like(starts[:, 0], -jnp.inf),
-    )
+    zeros = jnp.zeros_like(starts)
+    start = (starts, zeros + 0.02, zeros, starts, zeros[:, 0] - jnp.inf)
     return lax.scan(step, start, length=_CLIMBING_STEPS)[0][3:]
 
 
@@ -96,9 +84,8 @@ def best_unseen(space: Space, points: Array, scores: Array, seen: Array) -> Arra
     def is_repeat(scores: Array) -> Array:
         return same(points[scores.argmax()][None], seen).any() & (scores.max() > -jnp.inf)
 
-    return points[
-        lax.while_loop(is_repeat, lambda s: s.at[s.argmax()].set(-jnp.inf), scores).argmax()
-    ]
+    scores = lax.while_loop(is_repeat, lambda s: s.at[s.argmax()].set(-jnp.inf), scores)
+    return points[scores.argmax()]
 
 
 def same(a: Array, b: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,25 +11,16 @@ from jax import lax
 
 from jaxmoo import loop, sampling
 from jaxmoo._core import exact
-from jaxmoo._core.boundary import pad, padded_size, to_host
+from jaxmoo._core.boundary import padded, to_host
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, namespace
 from jaxmoo._core.pytree import pytree
-from jaxmoo.gp import _posterior
 from jaxmoo.gp._posterior import Hyperparameters
 from jaxmoo.loop import Proposal, Status
-from jaxmoo.loop._search import check_budget
+from jaxmoo.loop._goals import check_budget
 from jaxmoo.space import on_host
 from jaxmoo.surrogate import _models, _proposal, _result, _search
 from jaxmoo.surrogate._design import Design
-
-
-class Rows(NamedTuple):
-    """Evaluations. All but `unit` keep every digit, as `exact.split` gives."""
-
-    unit: Array  # (N, D)
-    x: Array  # (N, D, 3)
-    y: Array  # (N, M, 3)
-    outputs: Array  # (N, O, 3) the minimised targets, and then the constraints
+from jaxmoo.surrogate._models import Rows
 
 
 @pytree
@@ -51,9 +42,8 @@ class State(loop.State):
         design, space = self.design, on_host(self.design.space)
         busy, real = _pending_points(self, pending)
         xp = namespace(self.n_evaluations, real)
-        n_rows = (
-            xp.asarray(self.n_evaluations) + xp.asarray(real).sum(dtype=np.int32) + design.batch
-        )
+        n_busy = xp.asarray(self.n_evaluations) + xp.asarray(real).sum(dtype=np.int32)
+        n_rows = n_busy + design.batch
         unit, mask = _models.on_enough_rows(_propose, n_rows, design.budget, self, busy, real)
         if not is_traced(unit):
             unit, mask = to_host((unit, mask))
@@ -69,20 +59,12 @@ class State(loop.State):
         check_budget(mask, self.n_evaluations, np.int32(design.budget))
         dtype, xp = self.initial.dtype, namespace(design, x, y, g)
         outputs = [exact.split(part, dtype) for part in (_targets(design, y), g)]
-        rows = Rows(
-            space.to_unit(x).astype(dtype),
-            exact.split(x, dtype),
-            exact.split(y, dtype),
-            xp.concatenate(outputs, axis=1),
-        )
-        if not is_traced(self, rows, mask):
-            grow = functools.partial(pad, size=padded_size(len(mask)))
-            rows, mask, valid = jax.tree.map(grow, (rows, mask, valid))
-        state = _record(self, rows, mask, valid)
-        fit = _models.on_enough_rows(
-            _fit, state.n_evaluations, design.budget, state, self.n_evaluations
-        )
-        return dataclasses.replace(state, hyperparameters=fit[0], corrections=fit[1])
+        unit, outputs = space.to_unit(x).astype(dtype), xp.concatenate(outputs, axis=1)
+        new = (Rows(unit, exact.split(x, dtype), exact.split(y, dtype), outputs), mask, valid)
+        state = _record(self, *(new if is_traced(self) else padded(new)))
+        n, n_before = state.n_evaluations, self.n_evaluations
+        found, corrections = _models.on_enough_rows(_fit, n, design.budget, state, n_before)
+        return dataclasses.replace(state, hyperparameters=found, corrections=corrections)
 
     def summarize(self) -> _result.Result:
         return _result.summarize(self)
@@ -121,35 +103,25 @@ def _targets(design: Design, y: Array) -> Array:
     xp = namespace(design, y)
     if design.scalarize is None:
         return xp.where(xp.asarray(design.goals.minimize)[None], y, -y)
-    scores = as_floats(
-        design.scalarize(y if is_traced(y) else np.asarray(y)), "What scalarize returned"
-    )
+    scores = as_floats(design.scalarize(y), "What scalarize returned")
     if scores.shape not in ((len(y),), (len(y), 1)):
-        raise ValueError(
-            f"scalarize must return one score per row, ({len(y)},), not {scores.shape}."
-        )
+        raise ValueError(f"scalarize must give one score per row, {len(y)}, not {scores.shape}.")
     return xp.where(xp.isnan(y).any(axis=1, keepdims=True), np.nan, scores.reshape(-1, 1))
 
 
 def _pending_points(state: State, pending: Any) -> tuple[Array, Array]:
     space = on_host(state.design.space)
-    is_proposals = isinstance(pending, list | tuple) and all(
-        isinstance(one, Proposal) for one in pending
-    )
-    batches = [] if pending is None else pending if is_proposals else [pending]
+    batches = [] if pending is None else [pending]
+    if isinstance(pending, list | tuple) and all(isinstance(one, Proposal) for one in pending):
+        batches = list(pending)
     units, masks = [np.zeros((0, len(space.names)), state.initial.dtype)], [np.zeros(0, bool)]
     for batch in batches:
-        x = space.undress(batch.x if isinstance(batch, Proposal) else batch)
+        x = space.undress(batch.x if isinstance(batch, Proposal) else batch, "pending")
         masks.append(batch.mask if isinstance(batch, Proposal) else np.ones(len(x), bool))
-        space.admits(x, masks[-1])
+        space.admits(x, masks[-1], "pending")
         units.append(space.to_unit(x).astype(state.initial.dtype))
     xp = namespace(units, masks)
-    unit, mask = xp.concatenate(units), xp.concatenate(masks)
-    return (
-        (pad(unit, padded_size(len(mask))), pad(mask, padded_size(len(mask))))
-        if xp is np
-        else (unit, mask)
-    )
+    return padded((xp.concatenate(units), xp.concatenate(masks)))
 
 
 def _places(start: Array, mask: Array, size: int) -> Array:
@@ -168,51 +140,24 @@ def _record(state: State, new: Rows, mask: Array, valid: Array) -> State:
 
     spent = ~jnp.isfinite(rows.outputs[..., 0]).all(axis=1) | (not design.noisy)
     earlier = (jnp.arange(design.budget, dtype=jnp.int32)[None] < places[:, None]) & spent[None]
-    first = (
-        mask
-        & spent[jnp.minimum(places, design.budget - 1)]
-        & ~(_search.same(new.unit, rows.unit) & earlier).any(axis=1)
-    )
+    repeats = (_search.same(new.unit, rows.unit) & earlier).any(axis=1)
+    first = mask & spent[jnp.minimum(places, design.budget - 1)] & ~repeats
     n, n_used_up = n + mask.sum(dtype=jnp.int32), state.n_used_up + first.sum(dtype=jnp.int32)
     outcomes = {
         Status.INVALID_INPUT: refuse,
         Status.BUDGET: n >= design.budget,
         Status.EXHAUSTED: n_used_up.astype(rows.unit.dtype) >= design.space.levels.prod(),
     }
+    status = loop.next_status(state.status, outcomes)
     return dataclasses.replace(
-        state,
-        status=loop.next_status(state.status, outcomes),
-        n_evaluations=n,
-        rows=rows,
-        n_used_up=n_used_up,
-    )
-
-
-def _data(state: State, size: int) -> _models.Data:
-    design, parts = state.design, state.rows.outputs[:size]
-    # Measured from a value of their own, outputs keep their digits at any offset.
-    first = jnp.isfinite(parts[..., 0]).argmax(axis=0)
-    origin = jnp.nan_to_num(parts[first, jnp.arange(len(first))], posinf=0, neginf=0)
-    outputs, centre, scale = _posterior.standardize(exact.join(parts - origin[None]).T)
-    zero = jnp.zeros_like(origin)
-    if design.reference is not None:
-        zero = zero.at[: design.n_targets].set(
-            jnp.where(design.goals.minimize[:, None], design.reference, -design.reference)
-        )
-    return _models.Data(
-        state.rows.unit[:size],
-        outputs,
-        (exact.join(zero - origin) - centre) / scale,
-        centre,
-        scale,
-        state.n_evaluations,
+        state, status=status, n_evaluations=n, rows=rows, n_used_up=n_used_up
     )
 
 
 @functools.partial(jax.jit, static_argnames="size")
 def _fit(state: State, n_before: Array, size: int) -> tuple[Hyperparameters, Array]:
     def refit() -> tuple[Hyperparameters, Array]:
-        data = _data(state, size)
+        data = _models.as_data(state.design, state.rows, state.n_evaluations, size)
         found = _models.fitted(state.design, data)
         if not state.design.noisy:
             return found, state.corrections
@@ -232,15 +177,15 @@ def _fit(state: State, n_before: Array, size: int) -> tuple[Hyperparameters, Arr
 
 @functools.partial(jax.jit, static_argnames="size")
 def _propose(state: State, pending: Array, real: Array, size: int) -> tuple[Array, Array]:
-    design, data = state.design, _data(state, size)
+    design, data = (
+        state.design,
+        _models.as_data(state.design, state.rows, state.n_evaluations, size),
+    )
     data = data._replace(unit=data.unit.at[_places(data.n, real, size)].set(pending, mode="drop"))
     n_pending = real.sum(dtype=jnp.int32)
     n_busy = data.n + n_pending
-    unused = (
-        jnp.minimum(design.space.levels.prod(), 2 * design.budget).astype(jnp.int32)
-        - state.n_used_up
-        - n_pending
-    )
+    n_points = jnp.minimum(design.space.levels.prod(), 2 * design.budget).astype(jnp.int32)
+    unused = n_points - state.n_used_up - n_pending
     count = jnp.clip(jnp.minimum(design.budget - n_busy, unused), 0, design.batch)
     count = jnp.where(state.status == int(Status.RUNNING), count, 0)
     unit = _proposal.next_points(

@@ -6,88 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from jaxmoo import evolution, loop, pareto
+from jaxmoo import evolution, loop
 from jaxmoo._core import exact
-from jaxmoo._core.boundary import like_input, to_host
-from jaxmoo._core.checks import Array, ArrayLike, as_count, as_floats, is_traced, namespace, require
-from jaxmoo._core.names import as_columns, as_names, labels_of
-from jaxmoo._core.pytree import pytree, static
+from jaxmoo._core.boundary import padded_size, to_host
+from jaxmoo._core.checks import Array, ArrayLike, is_traced, namespace, require
+from jaxmoo._core.names import as_names
+from jaxmoo._core.settings import as_count, as_list
+from jaxmoo._core.tables import as_samples, column_names
 from jaxmoo.symbolic import _formula
+from jaxmoo.symbolic._breeding import Breeder
 from jaxmoo.symbolic._interpreter import NOVELTY_CASES, TUNING_COST, Objective
 from jaxmoo.symbolic._operators import DEFAULT_OPERATORS, as_operators
-from jaxmoo.symbolic._trees import Breeder, Grammar, Sampler
+from jaxmoo.symbolic._result import Formula, Result, picked
+from jaxmoo.symbolic._trees import Grammar, Sampler, Tree
 
 CRITERIA = ("complexity", "age", "novelty")
 DEFAULT_CRITERIA = ("complexity", "novelty")
 _MOST_ROWS_SEARCHED = 1000
 _MOST_NODES = 128
 _TUNINGS = 10
-
-
-@pytree
-class Formula:
-    """One formula. It prints as Python, in the user's column names."""
-
-    node: _formula.Node = static()
-    names: tuple[str, ...] = static()
-    complexity: int = static()
-    """Its nodes, less the fitted coefficients of its top-level terms."""
-    error: float = static()
-    """The root mean squared error of `predict` on the data."""
-
-    def predict(self, x: ArrayLike) -> Array:
-        """The (n,) values at (n, D) points; NaN where the formula is undefined."""
-        return like_input(self.node(as_columns(x, self.names, "x")), x)
-
-    def to_sympy(self) -> Any:
-        """The formula as a SymPy expression. It needs the `sympy` extra."""
-        return _formula.to_sympy(self.node, self.names)
-
-    def __repr__(self) -> str:
-        return self.node.text(self.names)
-
-
-@pytree
-class Result:
-    """The front of error against complexity, and the formula picked from it."""
-
-    front: tuple[Formula, ...]
-    """From the simplest to the most accurate."""
-    best: Formula
-    """The knee; with no clear knee, the formula of least Bayesian information criterion."""
-    knee: pareto.Knee
-    """Its `index` is into `front`."""
-    n_evaluations: Array
-
-    @property
-    def expression(self) -> str:
-        """The picked formula as text."""
-        return repr(self.best)
-
-    @property
-    def front_y(self) -> np.ndarray:
-        """(F, 2) the complexity and error of each formula."""
-        return np.array([(formula.complexity, formula.error) for formula in self.front])
-
-    def predict(self, x: ArrayLike) -> Array:
-        """The picked formula's (n,) values at (n, D) points."""
-        return self.best.predict(x)
-
-    def table(self) -> dict[str, list[Any]]:
-        """The front as columns, as `pandas.DataFrame` takes them."""
-        return {
-            "complexity": [formula.complexity for formula in self.front],
-            "error": [formula.error for formula in self.front],
-            "expression": [repr(formula) for formula in self.front],
-        }
-
-    def __repr__(self) -> str:
-        verdict = "the knee" if self.knee else "no clear knee; picked by information criterion"
-        return (
-            f"y = {self.best}\n"
-            f"- Complexity {self.best.complexity}, error {self.best.error:.3g} ({verdict})\n"
-            f"- {len(self.front)} formulas on the front after {self.n_evaluations:,} evaluations"
-        )
 
 
 def search(
@@ -106,24 +43,15 @@ def search(
     `criteria` may also be three flags, for complexity, age and novelty, and so be traced.
     """
     x, y = _data(x, y)
-    if not 3 <= as_count(max_size, "max_size") <= _MOST_NODES:
-        raise ValueError(f"max_size must be from 3 to {_MOST_NODES}, not {max_size}.")
-    grammar, dtype, xp = (
-        Grammar(as_operators(operators), x.shape[1], int(max_size)),
-        exact.float_type(),
-        namespace(y),
-    )
+    grammar = Grammar(as_operators(operators), x.shape[1], _as_size(max_size))
+    dtype, xp = exact.float_type(), namespace(y)
     require(abs(x) <= np.finfo(dtype).max, x, "x", f"within {dtype}")
     centred = y - y.mean()
     largest = abs(centred).max()
     unit = xp.where(largest > 0, largest * (centred / xp.where(largest > 0, largest, 1)).std(), 1)
     scaled = (centred if grammar.linear else y) / unit
-    objective = Objective(
-        grammar,
-        x.T.astype(dtype),
-        scaled.astype(dtype),
-        xp.minimum(unit, np.finfo(dtype).max).astype(dtype),
-    )
+    unit = xp.minimum(unit, np.finfo(dtype).max)
+    objective = Objective(grammar, *(array.astype(dtype) for array in (x.T, scaled, unit)))
     design = evolution.age_fitness(
         evolution.genome(Sampler(grammar), Breeder(grammar)),
         ["error", "complexity"],
@@ -175,17 +103,19 @@ def fit(
     """
     if is_traced(x, y, key):
         raise TypeError("symbolic.fit builds text, so it cannot be traced. Use symbolic.search.")
-    columns = labels_of(x) if np.ndim(x) == 2 else None
+    columns = column_names(x)
     x, y = (values.astype(float) for values in _data(x, y))
     if names is None and columns and columns != list(range(len(columns))):
         names = map(str, columns)
     labels = as_names(x.shape[1] if names is None else names, "names", prefix="x")
     if len(labels) != x.shape[1]:
-        raise ValueError(f"There are {len(labels)} names for {x.shape[1]} columns.")
+        raise ValueError(f"names has {len(labels)} entries, but x has {x.shape[1]} columns.")
 
-    rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS_SEARCHED]
+    # A few rows go in twice, so that data of about the same size share their compilation.
+    size = min(padded_size(len(y), fine_from=16), _MOST_ROWS_SEARCHED)
+    rows = np.resize(np.random.default_rng(0).permutation(len(y)), size)
     # A tuned formula is one evaluation to the loop, and the others are set aside here.
-    tuning = as_count(max_size, "max_size") * (TUNING_COST - 1)
+    tuning = _as_size(max_size) * (TUNING_COST - 1)
     n_tunings = min(_TUNINGS, as_count(budget, "budget") // (4 * tuning))
     share = int(budget) - n_tunings * tuning
     design, objective = search(
@@ -197,64 +127,54 @@ def fit(
         population=population,
         max_size=max_size,
     )
-    state, spent = loop.initialize(design, key), 0
-    for stage in range(1, n_tunings + 1):
-        state = loop.run(
-            state, objective, until=max(share * stage // n_tunings - 2 * population, 0)
-        )
-        if share - int(state.n_evaluations) >= max_size:
-            state = loop.update(
-                state, *objective.tuned(state.archive.genomes), mask=state.archive.alive
-            )
-            spent += tuning
-    state = loop.run(state, objective)
-
+    state, n_tuned = _evolved(loop.initialize(design, key), objective, n_tunings)
     trees = to_host(loop.summarize(state).front_x)
-    nodes = [_formula.Node(float(y.mean()))] + [
-        _formula.from_tree(objective.grammar, type(trees)(*tree))
-        for tree in zip(*trees, strict=True)
-    ]
+    evolved = (
+        _formula.from_tree(objective.grammar, Tree(*tree)) for tree in zip(*trees, strict=True)
+    )
+    nodes = [_formula.Node(float(y.mean())), *evolved]
     nodes = [_formula.finished(node, x, y, linear=objective.grammar.linear) for node in nodes]
     sizes = [0, *(trees.codes > 0).sum(axis=1).tolist()]
     found = [
         Formula(node, labels, size, _formula.error(node, x, y))
         for node, size in zip(nodes, sizes, strict=True)
     ]
-    return _picked(found, y, int(state.n_evaluations) + spent)
+    return picked(found, y, int(state.n_evaluations) + n_tuned * tuning)
 
 
-def _picked(found: list[Formula], y: np.ndarray, n_evaluations: int) -> Result:
-    found = sorted(found, key=lambda formula: formula.complexity)
-    shares = np.array([formula.error for formula in found]) / (_formula.spread(y) or 1)
-    # The search cannot tell errors apart below its own precision.
-    costs = np.column_stack(
-        [[formula.complexity for formula in found], np.where(shares < 2e-6, 0, shares) ** 2]
-    )
-    efficient = pareto.is_pareto_efficient(costs, keep_duplicates=False)
-    front, (sizes, errors) = tuple(found[i] for i in np.flatnonzero(efficient)), costs[efficient].T
-    knee = pareto.knee(costs[efficient], complexity=0)
-    information = len(y) * np.log(errors + 1e-300) + (2 * sizes) * np.log(len(y))
-    return Result(
-        front, front[knee.index if knee else information.argmin()], knee, np.int64(n_evaluations)
-    )
+def _evolved(state: evolution.State, objective: Objective, n_tunings: int) -> tuple[Any, int]:
+    """Run to the end, with pauses to tune the constants in the archive; and how many there were."""
+    design, n_tuned = state.design, 0
+    budget = int(design.budget)
+    for stage in range(1, n_tunings + 1):
+        pause = max(budget * stage // n_tunings - 2 * design.population, 0)
+        state = loop.run(state, objective, until=pause)
+        if budget - int(state.n_evaluations) >= design.archive:
+            archive: Any = state.archive
+            state = loop.update(state, *objective.tuned(archive.genomes), mask=archive.alive)
+            n_tuned += 1
+    return loop.run(state, objective), n_tuned
+
+
+def _as_size(max_size: int) -> int:
+    return as_count(max_size, "max_size", least=3, most=_MOST_NODES)
 
 
 def _data(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-    x, y = as_floats(x, "x"), as_floats(y, "y")
-    x, y = x[:, None] if x.ndim == 1 else x, y[:, 0] if y.shape[1:] == (1,) else y
-    if x.ndim != 2 or not x.size or y.shape != x.shape[:1]:
-        raise ValueError(
-            f"x and y must be (n, D) and (n,), with rows; not {x.shape} and {y.shape}."
-        )
+    x, y = as_samples(x=x, y=y)
+    if y.shape[1] != 1:
+        raise ValueError(f"y must be one column, but has shape {y.shape}.")
     require(abs(x) < np.inf, x, "x", "finite; drop the row")
-    require(abs(y) < np.inf, y, "y", "finite; drop the row")
-    return x, y
+    require(abs(y[:, 0]) < np.inf, y[:, 0], "y", "finite; drop the row")
+    return x, y[:, 0]
 
 
 def _flags(criteria: Any) -> Array:
     if hasattr(criteria, "dtype") and criteria.dtype == bool and criteria.shape == (3,):
         return criteria
-    chosen = {criteria} if isinstance(criteria, str) else set(criteria)
+    chosen = (
+        {criteria} if isinstance(criteria, str) else set(map(str, as_list(criteria, "criteria")))
+    )
     if not chosen <= set(CRITERIA):
         raise ValueError(f"criteria must be some of {', '.join(CRITERIA)}, not {sorted(chosen)}.")
     return np.array([name in chosen for name in CRITERIA])

@@ -34,21 +34,17 @@ class Node(NamedTuple):
             with np.errstate(all="ignore"):
                 value = OPERATORS[self.label].apply(xp, *(operand(x) for operand in self.operands))
             return xp.where(xp.isfinite(value), value, np.nan)
-        return (
-            x[:, self.label]
-            if isinstance(self.label, int)
-            else xp.full(len(x), self.label, x.dtype)
-        )
+        if isinstance(self.label, int):
+            return x[:, self.label]
+        return xp.full(len(x), self.label, x.dtype)
 
     def text(self, names: Sequence[str], within: float = 0) -> str:
         """Python syntax, in brackets if it binds less tightly than `within`."""
-        if not isinstance(self.label, str):
-            leaf = (
-                names[self.label]
-                if isinstance(self.label, int)
-                else repr(self.label).removesuffix(".0")
-            )
-            return f"({leaf})" if leaf.startswith("-") and within > 2 else leaf
+        if isinstance(self.label, int):
+            return names[self.label]
+        if isinstance(self.label, float):
+            number = repr(self.label).removesuffix(".0")
+            return f"({number})" if number.startswith("-") and within > 2 else number
         if self.label == "*" and self.operands[0] == Node(1.0):
             return self.operands[1].text(names, within)
         if self.label == "square" or (self.label == "*" and self.operands[0] == self.operands[1]):
@@ -59,19 +55,17 @@ class Node(NamedTuple):
         joint = f" {self.label} " if binding == 1 else self.label
         # Brackets on the right are needless only between sums, or between products.
         loose = self.label == "+" or (self.label == "*" and right.label != "/")
-        text = (
-            left.text(names, binding + (binding == 3))
-            + joint
-            + right.text(names, binding + 0.5 * (not loose))
-        )
+        text = left.text(names, binding + (binding == 3)) + joint
+        text += right.text(names, binding + 0.5 * (not loose))
         return f"({text})" if binding < within else text
 
 
 def from_tree(grammar: Grammar, tree: Tree) -> Node:
     """The expression that a concrete tree stands for."""
     stack: list[Node] = []
+    used = tree.codes > 0
     for code, constant in zip(
-        tree.codes[tree.codes > 0].tolist(), tree.constants.tolist(), strict=False
+        tree.codes[used].tolist(), tree.constants[used].tolist(), strict=True
     ):
         if code < grammar.first_operator:
             stack.append(Node(constant if code == 1 else code - 2))
@@ -90,11 +84,9 @@ def finished(node: Node, x: np.ndarray, y: np.ndarray, *, linear: bool) -> Node:
     terms = list(dict.fromkeys(_terms(node)))
 
     def built(terms: list[Node], digits: int) -> Node:
-        return (
-            _weighted_sum([_rounded(term, digits) for term in terms], x, y)
-            if linear
-            else _rounded(node, digits)
-        )
+        if not linear:
+            return _rounded(node, digits)
+        return _weighted_sum([_rounded(term, digits) for term in terms], x, y)
 
     if np.isnan(node(x)).any():
         return node
@@ -126,12 +118,10 @@ def to_sympy(node: Node, names: Sequence[str]) -> Any:
     """The same formula in SymPy."""
     import sympy
 
-    if not isinstance(node.label, str):
-        if isinstance(node.label, int):
-            return sympy.Symbol(names[node.label])
-        return (
-            sympy.Integer(int(node.label)) if node.label.is_integer() else sympy.Float(node.label)
-        )
+    if isinstance(node.label, int):
+        return sympy.Symbol(names[node.label])
+    if isinstance(node.label, float):
+        return (sympy.Integer if node.label.is_integer() else sympy.Float)(node.label)
     operands = [to_sympy(operand, names) for operand in node.operands]
     special: dict[str, Any] = {"abs": sympy.Abs, "square": lambda a: a**2}
     return special.get(node.label, functools.partial(OPERATORS[node.label].apply, sympy))(*operands)
@@ -160,10 +150,8 @@ def _weighted_sum(terms: list[Node], x: np.ndarray, y: np.ndarray) -> Node:
     if not terms or np.isnan(columns).any():
         return Node(np.nan if terms else 0.0)
     scales = np.abs(columns).max(axis=0) + np.finfo(float).tiny
-    total = None
-    for weight, term in zip(
-        (np.linalg.lstsq(columns / scales, y)[0] / scales).tolist(), terms, strict=True
-    ):
+    weights, total = np.linalg.lstsq(columns / scales, y)[0] / scales, None
+    for weight, term in zip(weights.tolist(), terms, strict=True):
         size = weight if total is None else abs(weight)
         part = Node(size) if isinstance(term.label, float) else Node("*", (Node(size), term))
         total = part if total is None else Node("-" if weight < 0 else "+", (total, part))

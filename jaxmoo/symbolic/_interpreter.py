@@ -1,23 +1,23 @@
 """Evaluate a batch of trees on the data, and tune their constants."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmoo._core.loops import get, put, repeat, take
+from jaxmoo._core.loops import get, pass_size, put, repeat, take
 from jaxmoo._core.maths import matmul
 from jaxmoo._core.pytree import pytree
 from jaxmoo._core.sorting import inverse, lexsort
 from jaxmoo.symbolic._operators import FAST_FORMS, OPERATORS
-from jaxmoo.symbolic._trees import Grammar, Tree
+from jaxmoo.symbolic._trees import Grammar, Tree, running_total
 
 MOST_TERMS = 8
 NOVELTY_CASES = 64
 TUNING_STEPS = 6
 _TUNED_CONSTANTS = 3
 TUNING_COST = TUNING_STEPS * (1 + _TUNED_CONSTANTS) + 1  # in evaluations, for one tree
-_VALUES_AT_ONCE = 2**21
-_GROUPS = 4
 
 
 @pytree
@@ -36,9 +36,9 @@ class Objective:
     def __call__(self, trees: Tree) -> tuple[Array, Array]:
         n_trees = len(trees.codes)
         # Trees of like size share a group, whose loop then ends at the longest of them.
-        n_groups = min(
-            max(_GROUPS, n_trees * self.grammar.max_size * len(self.y) // _VALUES_AT_ONCE), n_trees
-        )
+        n_values = n_trees * self.grammar.max_size * len(self.y)
+        at_once = pass_size(cpu=min(-(-n_values // 4), 2**21), accelerator=2**26)
+        n_groups = min(-(-n_values // at_once), n_trees)
         order = lexsort(trees.size[None])
         padded = jnp.pad(order, (0, -n_trees % n_groups), mode="edge").reshape(n_groups, -1)
 
@@ -49,11 +49,8 @@ class Objective:
         places = inverse(order, n_trees)
         errors, cases = (take(a.reshape(-1, *a.shape[2:]), places) for a in lax.map(scores, padded))
         # Below this, errors differ by rounding alone, and size should decide.
-        errors = jnp.where(
-            jnp.isfinite(errors),
-            jnp.maximum(errors, (32 * jnp.finfo(errors.dtype).eps) ** 2),
-            jnp.nan,
-        )
+        least = (32 * jnp.finfo(errors.dtype).eps) ** 2
+        errors = jnp.where(jnp.isfinite(errors), jnp.maximum(errors, least), jnp.nan)
         return jnp.stack([errors, trees.size.astype(errors.dtype)], axis=1), cases
 
     def residuals(self, trees: Tree) -> Array:
@@ -63,16 +60,13 @@ class Objective:
         values = _node_values(grammar, trees, starts, self.x).reshape(-1, len(self.y))
         if not grammar.linear:
             return self.y[None] - take(values, (trees.size - 1) * n_trees + each) / self.unit
-        ends, n_terms = jax.vmap(lambda codes, starts: _terms(grammar, codes, starts))(
-            trees.codes, starts
-        )
+        ends, n_terms = jax.vmap(functools.partial(_terms, grammar))(trees.codes, starts)
 
         # Gram-Schmidt keeps the digits that the normal equations would lose in float32.
         def remove_term(k: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
             units, residuals = carry
-            term = jnp.where(
-                (k < n_terms)[:, None], take(values, get(ends.T, k) * n_trees + each), 0
-            )
+            term = take(values, get(ends.T, k) * n_trees + each)
+            term = jnp.where((k < n_terms)[:, None], term, 0)
             term /= jnp.abs(term).max(axis=1, keepdims=True) + jnp.finfo(term.dtype).tiny ** 0.5
             term -= term.mean(axis=1, keepdims=True)
             term = repeat(k, lambda j, term: _without(term, get(units, j)), term)
@@ -91,19 +85,16 @@ class Objective:
         """Levenberg-Marquardt steps on the first constants of each tree; and the trees' scores."""
         is_constant = trees.codes == 1
         numbers = jnp.where(is_constant, jnp.cumsum(is_constant, axis=1, dtype=jnp.int32), 0)
-        slots = (
-            numbers[None] == jnp.arange(1, _TUNED_CONSTANTS + 1, dtype=jnp.int32)[:, None, None]
-        ).astype(self.y.dtype)
+        slots = jax.nn.one_hot(numbers - 1, _TUNED_CONSTANTS, dtype=self.y.dtype, axis=0)
+
+        def residuals_at(constants: Array) -> Array:
+            return self.residuals(Tree(trees.codes, constants))
 
         def step(_: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
             trial, best, least, damping = carry
 
             def with_slope(slot: Array) -> tuple[Array, Array]:
-                return jax.jvp(
-                    lambda constants: self.residuals(Tree(trees.codes, constants)),
-                    (trial,),
-                    (slot,),
-                )
+                return jax.jvp(residuals_at, (trial,), (slot,))
 
             residuals, slopes = jax.vmap(with_slope, out_axes=(None, 1))(slots)
             errors = jnp.square(residuals).sum(axis=1)
@@ -115,18 +106,13 @@ class Objective:
             moves = jnp.nan_to_num(jnp.linalg.solve(normal, matmul(slopes, residuals[..., None])))
             onward = trial - (moves.swapaxes(0, 1) * slots).sum(axis=0)
             best = jnp.where(better[:, None], trial, best)
-            return (
-                jnp.where(better[:, None], onward, (3 * best + trial) / 4),
-                best,
-                jnp.fmin(errors, least),
-                damping,
-            )
+            trial = jnp.where(better[:, None], onward, (3 * best + trial) / 4)
+            return trial, best, jnp.fmin(errors, least), damping
 
         ones = jnp.ones(len(trees.codes), self.y.dtype)
-        constants = repeat(
-            TUNING_STEPS, step, (trees.constants, trees.constants, jnp.inf * ones, ones / 10)
-        )[1]
-        return Tree(trees.codes, constants), self(Tree(trees.codes, constants))
+        start = (trees.constants, trees.constants, jnp.inf * ones, ones / 10)
+        tuned = Tree(trees.codes, repeat(TUNING_STEPS, step, start)[1])
+        return tuned, self(tuned)
 
 
 def _without(vectors: Array, units: Array) -> Array:
@@ -143,14 +129,11 @@ def _node_values(grammar: Grammar, trees: Tree, starts: Array, x: Array) -> Arra
         code = get(codes, i)[:, None]
         variables = take(x, jnp.clip(get(codes, i) - 2, 0, len(x) - 1))
         value = jnp.where(code == 1, get(constants, i)[:, None], variables)
-        for k, name in enumerate(grammar.operators):
+        for name in grammar.operators:
             operator = OPERATORS[name]
             operands = (left, right)[2 - operator.arity :]
-            value = jnp.where(
-                code == grammar.first_operator + k,
-                FAST_FORMS.get(name, operator.apply)(jnp, *operands),
-                value,
-            )
+            applied = FAST_FORMS.get(name, operator.apply)(jnp, *operands)
+            value = jnp.where(code == grammar.code_of(name), applied, value)
         # An infinity could turn finite again further up, as in exp(-1 / 0).
         value = jnp.where(jnp.abs(value) < jnp.inf, value, jnp.nan)
         values = put(values, i, value)
@@ -165,12 +148,7 @@ def _terms(grammar: Grammar, codes: Array, starts: Array) -> tuple[Array, Array]
     """The last nodes of the first terms of the top-level sum, and how many terms there are."""
     nodes = jnp.arange(len(codes), dtype=jnp.int32)
     plain = (codes > 0) & ~grammar.is_one_of(codes, "+", "-")
-    inside = (
-        plain[:, None] & (starts[:, None] <= nodes[None]) & (nodes[None] < nodes[:, None])
-    ).any(axis=0)
-    is_term = plain & ~inside
-    seen = (is_term[:, None] & (nodes[:, None] <= nodes[None])).sum(axis=0, dtype=jnp.int32)
-    ends = (seen[:, None] <= jnp.arange(MOST_TERMS, dtype=jnp.int32)[None]).sum(
-        axis=0, dtype=jnp.int32
-    )
+    holds = plain[:, None] & (starts[:, None] <= nodes[None]) & (nodes[None] < nodes[:, None])
+    seen, terms = running_total(plain & ~holds.any(axis=0)), jnp.arange(MOST_TERMS, dtype=jnp.int32)
+    ends = (seen[:, None] <= terms[None]).sum(axis=0, dtype=jnp.int32)
     return jnp.minimum(ends, len(codes) - 1), seen[-1]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from jaxmoo._core.maths import sinpi
+from jaxmoo._core.settings import as_list
 
 
 class Operator(NamedTuple):
@@ -37,10 +38,10 @@ FAST_FORMS: dict[str, Callable[..., Any]] = {
 
 def as_operators(operators: Iterable[str]) -> tuple[str, ...]:
     """Checked names, with the binary operators first."""
-    names = list(dict.fromkeys(operators))
+    given = operators if isinstance(operators, str) else as_list(operators, "operators")
+    names = list(dict.fromkeys(map(str, given)))
     unknown = [name for name in names if name not in OPERATORS]
     if unknown or not names:
-        raise ValueError(
-            f"operators must be some of {' '.join(OPERATORS)}, not {unknown or names}."
-        )
+        known = " ".join(OPERATORS)
+        raise ValueError(f"operators must be a list of some of {known}, not {unknown or names}.")
     return tuple(sorted(names, key=lambda name: -OPERATORS[name].arity))

@@ -71,7 +71,7 @@ def test_mixed_variables_and_given_points():
     state = jaxmoo.update(state, given, f(given))
     result = jaxmoo.summarize(jaxmoo.run_python(state, f, progress=False))
     assert (set(result.front_x["n"]), set(result.front_x["kind"])) == ({3}, {"b"})
-    with pytest.raises(ValueError, match="Row 0 has n = 9"):
+    with pytest.raises(ValueError, match="Row 0 of x has n = 9"):
         jaxmoo.update(state, given.assign(n=9), f(given))
 
 

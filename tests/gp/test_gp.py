@@ -100,9 +100,9 @@ def test_growing_data_seldom_compile(compilations):
     [
         (lambda: gp.fit([0, np.nan], [1, 2]), r"x\[1, 0\] is nan"),
         (lambda: gp.fit([0, 1], [1, np.inf]), r"y\[1, 0\] is inf"),
-        (lambda: gp.fit([0, 1], [1]), "must be .N, D. and .N, M."),
+        (lambda: gp.fit([0, 1], [1]), "x and y must have a row for each"),
         (lambda: gp.fit(np.zeros(5000), np.zeros(5000)), "4,096"),
-        (lambda: gp.fit([0], [0], kernel="cubic"), "matern52, rbf"),
+        (lambda: gp.fit([0], [0], kernel="cubic"), "matern52. or .rbf"),
         (lambda: gp.condition([0], [0], lengthscale=0), "lengthscale is 0"),
     ],
 )

@@ -86,10 +86,10 @@ def test_directions_units_and_offsets_change_nothing(bounded):
     [
         (
             (["A1", "A2"], [[0.5, 0.5], [0.5, 1 + 1e-12]]),
-            r"Row 1 \(alternative 'A2'\) has y2 = 1.0000",
+            r"Row 1 of y \(alternative 'A2'\) has y2 = 1.0000",
         ),
         ((["A3"], [[np.nan, 0.5]]), "'A3'.* y1 = nan"),
-        ((["A1", "A9"], [[0.5, 0.5]] * 2), "Row 1 names the unknown alternative 'A9'"),
+        ((["A1", "A9"], [[0.5, 0.5]] * 2), "Row 1 of x names the unknown alternative 'A9'"),
         (([-1], [[0.5, 0.5]]), "index -1"),
         (([2**32], [[0.5, 0.5]]), "index 4294967296"),
         (([0.5], [[0.5, 0.5]]), "names or integer indices"),

@@ -61,6 +61,7 @@ def test_bad_fronts_are_named():
         indicators.epsilon([[1, 2]], [[1, 0]], multiplicative=True)
 
 
+@pytest.mark.usefixtures("each_platform")
 @pytest.mark.parametrize("ties", [False, True])
 def test_attainment_agrees_with_moocore(ties):
     rng = np.random.default_rng(0)

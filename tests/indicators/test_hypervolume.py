@@ -29,7 +29,7 @@ def count_cells(costs, size):
     return (costs[:, None] <= cells[None]).all(axis=2).any(axis=0).sum()
 
 
-@pytest.mark.parametrize(("n", "m"), [(30, 1), (30, 2), (900, 2), (900, 3), (200, 4), (60, 6)])
+@pytest.mark.parametrize(("n", "m"), [(30, 1), (30, 2), (900, 2), (3000, 3), (200, 4), (60, 6)])
 def test_agrees_with_moocore(n, m):
     for costs, reference in sets_with_ties(n, m):
         expected = moocore.hypervolume(costs, reference)
@@ -53,6 +53,19 @@ def test_contributions_agree_with_moocore(m, ignore_dominated):
         theirs = moocore.hv_contributions(costs, reference, ignore_dominated=ignore_dominated)
         visible = found > 2e-8  # moocore rounds smaller contributions to 0
         assert_allclose(found[visible], theirs[visible], atol=1e-12 * whole)
+
+
+@pytest.mark.usefixtures("each_platform")
+def test_three_objectives_by_sweep_agree_with_the_walk():
+    rng = np.random.default_rng(0)
+    t = rng.random(300)
+    on_a_plane = rng.multinomial(30, [1 / 3] * 3, 300) / 30  # with many ties and repeats
+    one_covers_all = np.vstack([np.column_stack([t, 1 - t, t / 2])[1:], [-1, -1, 1]])
+    for costs in (sphere(rng, 300, 3), 1 - sphere(rng, 300, 3), on_a_plane, one_covers_all):
+        for order in itertools.permutations(range(3)):
+            walked = hypervolume_contributions(costs[:, order], 1.1, ignore_dominated=False)
+            assert_allclose(hypervolume_contributions(costs[:, order], 1.1), walked, rtol=1e-12)
+        assert_allclose(hypervolume(costs, 1.1), moocore.hypervolume(costs, [1.1] * 3), rtol=1e-12)
 
 
 @pytest.mark.usefixtures("each_platform")

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -13,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxmoo
-from jaxmoo import Status, evolution, identification, problems, surrogate
+from jaxmoo import Status, evolution, identification, indicators, problems, surrogate
 from tests.instances import SIX_MEANS, six_alternatives
 from tests.loop.format_1 import X
 
@@ -32,6 +33,9 @@ def test_format_1_opens_whole():
     assert jaxmoo.run(states["evolution"], problems.schaffer_n1).n_evaluations == 40
     assert_allclose(saved["gp"].predict(X).mean, y, atol=0.05)
     assert_allclose(saved["bezier"].model(np.hstack([X, 1 - X])), y, atol=1e-9)
+    assert_allclose(indicators.hypervolume(results["surrogate"], 5), indicators.hypervolume(y, 5))
+    with pytest.raises(ValueError, match="saved without its directions"):
+        indicators.hypervolume(results["evolution"], 5)
     assert saved["symbolic"].expression == "3*sin(x1) + 1"
     assert_allclose(saved["symbolic"].predict([[2]]), 3 * np.sin(2) + 1)
 
@@ -64,7 +68,7 @@ def test_damaged_foreign_and_newer_files_are_refused(tmp_path):
         with pytest.raises(ValueError, match="damaged, or was not written by"):
             jaxmoo.load(path)
     for header, message in (
-        ({"format": 2}, "format 2.*Upgrade"),
+        ({"format": 99}, "format 99.*Upgrade"),
         ({"format": 1, "value": {"class": "pathlib.Path", "fields": {}}}, "damaged"),
     ):
         np.savez(path, jaxmoo=np.frombuffer(json.dumps(header).encode(), np.uint8))
@@ -132,15 +136,11 @@ progress=False)
 def test_a_run_that_is_killed_twenty_times_ends_as_an_unbroken_one(tmp_path):
     def worker(name):
         command = [sys.executable, "-c", WORKER, tmp_path / name, tmp_path / "cache"]
-        return subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-        )
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        return subprocess.Popen(command, env=os.environ | {"JAX_PLATFORMS": "cpu"}, **pipes)
 
-    batches, rng, recorded = (
-        worker("unbroken").communicate()[0].split(),
-        np.random.default_rng(0),
-        0,
-    )
+    batches = worker("unbroken").communicate()[0].split()
+    rng, recorded = np.random.default_rng(0), 0
     for kill in range(20):
         with worker("broken") as process:
             assert process.stdout.readline().strip() == batches[recorded]  # none is repeated

@@ -13,8 +13,8 @@ from numpy.testing import assert_array_equal
 from vega_datasets import local_data
 
 from jaxmoo import pareto
+from jaxmoo._core.sorting import MOST_ROWS_FOR_PAIRS
 from jaxmoo.pareto._bitsets import BLOCK
-from jaxmoo.pareto._dominance import MOST_ROWS_FOR_PAIRS
 from jaxmoo.pareto._sorted import FEWEST_ROWS_TO_COMPACT
 from tests.platforms import assert_lowers
 from tests.point_sets import SHAPES

@@ -1,7 +1,9 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import chex
 import jax
@@ -16,6 +18,7 @@ import jaxmoo
 from jaxmoo import Status, evolution, problems, study, surrogate
 from jaxmoo.study import _run
 from tests.instances import simulate_six, six_alternatives
+from tests.study import format_1
 
 KEYS = jax.random.split(jax.random.key(0), 11)
 DESIGN = evolution.nsga2([(-4, 4)], 2, budget=80, population=8)
@@ -46,7 +49,7 @@ def test_a_grid_of_random_runs_with_histories_and_a_failure():
 
 
 def test_chunks_and_lanes_change_nothing():
-    expected = schaffer()
+    expected = schaffer(lanes=1)
     chex.assert_trees_all_equal(schaffer(memory=1), expected)
     chex.assert_trees_all_close(schaffer(lanes=4), expected, atol=1e-4)
 
@@ -59,16 +62,16 @@ def test_surrogate_runs_share_a_vmap():
 
 
 def test_an_interrupted_study_resumes(tmp_path, monkeypatch):
-    calls, chunk = [], _run._chunk
+    calls, chunk = [], _run.run_chunk
 
-    def counted(designs, keys, real, *args, **static):
+    def counted(task, designs, keys, real, **static):
         calls.append(int(real.sum()))
         if len(calls) == 5:
             raise KeyboardInterrupt
-        return chunk(designs, keys, real, *args, **static)
+        return chunk(task, designs, keys, real, **static)
 
-    expected, options = schaffer(), {"checkpoint": tmp_path / "study", "memory": 1}
-    monkeypatch.setattr(_run, "_chunk", counted)
+    expected, options = schaffer(lanes=1), {"checkpoint": tmp_path / "study", "memory": 1}
+    monkeypatch.setattr(_run, "run_chunk", counted)
     with pytest.raises(KeyboardInterrupt):
         schaffer(**options)
     done, before = jaxmoo.load(tmp_path / "study")["done"].sum(), len(calls)
@@ -78,6 +81,20 @@ def test_an_interrupted_study_resumes(tmp_path, monkeypatch):
         study.run(DESIGN, problems.schaffer_n1, KEYS[::-1], **options)
     with pytest.raises(ValueError, match="another design or key"):
         study.run(DESIGN, problems.get("fonseca_fleming", 1), KEYS, **options)
+
+
+@pytest.mark.parametrize("name", ["evolved", "identified"])
+def test_a_checkpoint_in_format_1_resumes(name, tmp_path):
+    path = shutil.copy(Path(__file__).with_name(f"format_1_{name}.npz"), tmp_path)
+    with jax.enable_x64(False):
+        before = jaxmoo.load(path)["outputs"]
+        resumed, fresh = (getattr(format_1, name)(checkpoint=where) for where in (path, None))
+    chex.assert_trees_all_close(*(jax.tree.map(lambda a: a[2:], one) for one in (resumed, fresh)))
+    if name == "evolved":
+        assert_array_equal(resumed[1].values.minimize, [[[True, False]]] * 4)
+        assert_array_equal(resumed[0].front_y[:2], before[0].front_y[:2])
+    else:
+        assert_array_equal(resumed.mean[:2], before.mean[:2])
 
 
 WORKER = """

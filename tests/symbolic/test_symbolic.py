@@ -105,8 +105,8 @@ def test_the_search_lowers_for_accelerators():
         ({"operators": ["+", "gamma"]}, "gamma"),
         ({"criteria": ["beauty"]}, "beauty"),
         ({"y": [np.nan] * 100}, r"y\[0\] is nan"),
-        ({"y": [1]}, "must be .n, D. and .n,."),
-        ({"names": ["a"]}, "1 names for 2 columns"),
+        ({"y": [1]}, "x and y must have a row for each"),
+        ({"names": ["a"]}, "names has 1 entries, but x has 2"),
     ],
 )
 def test_errors_name_the_cause(options, message):

@@ -1,0 +1,119 @@
+"""The samples and settings of a fit, checked."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmoo._core.boundary import padded
+from jaxmoo._core.checks import (
+    Array,
+    ArrayLike,
+    as_floats,
+    as_positive,
+    as_scalar,
+    in_brief,
+    in_common,
+    namespace,
+    one_per,
+    require,
+)
+from jaxmoo._core.settings import as_instance
+from jaxmoo._core.tables import as_samples
+from jaxmoo.bezier._basis import as_params, indices, positions
+from jaxmoo.bezier._model import Model
+
+_MOST_CONTROL_POINTS = 2048
+_MOST_BASIS_VALUES = 2**28
+
+
+class Problem(NamedTuple):
+    """Samples and settings. Values are measured from `origin`, so that offsets cost no digits."""
+
+    t: Array  # (n, V)
+    values: Array  # (n, N)
+    weights: Array  # (n,)
+    start: Array  # (K, N) where to start, and what the fixed control points are
+    free: Array  # (K,)
+    smoothness: Array
+    origin: Array  # (N,)
+
+
+def as_problem(
+    params: ArrayLike,
+    values: ArrayLike,
+    degree: int,
+    weights: ArrayLike = 1,
+    fixed: Mapping[tuple[int, ...], ArrayLike] | None = None,
+    smoothness: float = 0,
+    start: Model | None = None,
+) -> tuple[Problem, Array]:
+    """Checked and padded samples, and the control points with the fixed ones exactly as given."""
+    t, y = as_samples(params=params, values=values)
+    table = fittable_indices(degree, t.shape[1], len(t))
+    w = one_per(as_positive(weights, "weights", or_zero=True), len(t), "weights", "sample")
+    penalty = as_positive(as_scalar(smoothness, "smoothness"), "smoothness", or_zero=True)
+    xp = namespace(y, w)
+    used = w > 0
+    if xp is jnp or not np.isfinite(y).all():
+        used = used & ~xp.isnan(y).any(axis=1)
+        require(~used[:, None] | ~xp.isinf(y), y, "values", "finite, or NaN to leave the row out")
+    if xp is np and not used.any():
+        raise ValueError("No sample has both values that are not NaN, and weights above 0.")
+
+    # Measured from a sample, the values need only the digits in which they differ.
+    origin = y[used.argmax()] if xp is np else jax.lax.stop_gradient(xp.asarray(y)[used.argmax()])
+    controls, free = _starting_controls(table, origin, {} if fixed is None else fixed, start)
+    t, y = in_common(as_params(t, used), y - origin[None])
+    xp = namespace(t, y, w, controls, penalty)
+    rest = (xp.asarray(a).astype(y.dtype) for a in (w, controls - origin[None], penalty, origin))
+    w, first, penalty, origin = rest
+    if xp is np:
+        t, y, w = padded((t, y, w), fine_from=2048)
+    return Problem(t, y, w, first, free, penalty, origin), controls
+
+
+def fittable_indices(degree: int, n_vertices: int, n_samples: int) -> np.ndarray:
+    """The index set, if a fit of this size is within the limits."""
+    table = indices(degree, n_vertices)
+    if len(table) > _MOST_CONTROL_POINTS or len(table) * n_samples > _MOST_BASIS_VALUES:
+        raise ValueError(
+            f"{n_samples:,} samples and {len(table):,} control points are past the limits of "
+            f"{_MOST_CONTROL_POINTS:,} control points and a product of 2^28. Lower the degree."
+        )
+    return table
+
+
+def _starting_controls(
+    table: np.ndarray,
+    origin: Array,
+    fixed: Mapping[tuple[int, ...], ArrayLike],
+    start: Model | None,
+) -> tuple[Array, Array]:
+    degree, shape = int(table[0].sum()), (len(table), len(origin))
+    controls = namespace(origin).broadcast_to(origin, shape)
+    if start is not None:
+        as_instance(start, Model, "start", "bezier.model, or be the model of a fit")
+        sizes = (start.n_vertices, start.control_points.shape[1])
+        if start.degree > degree or sizes != (table.shape[1], shape[1]):
+            raise ValueError(
+                f"start must have the same vertices and outputs, and no higher degree; not {start}."
+            )
+        controls = in_common(start.elevate(degree - start.degree).control_points, origin)[0]
+    free = np.ones(len(table), bool)
+    if not isinstance(fixed, Mapping):
+        raise TypeError(f"fixed must map multi-indices to points, not be {in_brief(fixed)}.")
+    for index, value in fixed.items():
+        [row] = positions(table, np.array([index]).reshape(1, -1))
+        if row < 0:
+            raise ValueError(
+                f"fixed has {index}, but needs {table.shape[1]} integers that add up to {degree}."
+            )
+        point = one_per(as_floats(value, "fixed"), shape[1], f"fixed[{index}]", "output")
+        point, controls = in_common(point, controls)
+        is_row = np.arange(len(table)) == row
+        controls = namespace(point, controls).where(is_row[:, None], point[None], controls)
+        free &= ~is_row
+    return controls, free

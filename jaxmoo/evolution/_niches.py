@@ -1,0 +1,82 @@
+"""NSGA-III's survival: spread the rows over reference directions."""
+
+import itertools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmoo import sampling
+from jaxmoo._core.checks import Array, ArrayLike, as_positive, require
+from jaxmoo._core.loops import run_starts, take
+from jaxmoo._core.maths import extremes, matmul
+from jaxmoo._core.points import Points
+from jaxmoo._core.sorting import inverse, lexsort, sort_keys
+
+_PAIRS_AT_ONCE = 2**22
+
+
+def as_reference_directions(directions: ArrayLike, n_objectives: int) -> Array:
+    """Checked directions."""
+    array = as_positive(directions, "directions", or_zero=True)
+    if array.ndim != 2 or array.shape[1] != n_objectives or not len(array):
+        raise ValueError(f"directions must have shape (R, {n_objectives}), not {array.shape}.")
+    require(array.sum(axis=1) > 0, array, "directions", "positive somewhere")
+    return array
+
+
+def default_directions(m: int, population: int) -> np.ndarray:
+    """The finest grid that the population can fill, and an inner layer if it needs one."""
+
+    def finest(room: int) -> int:
+        return next(d for d in itertools.count(1) if m == 1 or math.comb(d + m, d + 1) > room)
+
+    outer = sampling.simplex_grid(m, finest(population))
+    room = population - len(outer)
+    if finest(population) >= m or room < m:
+        return outer
+    return np.vstack([outer, (sampling.simplex_grid(m, finest(room)) + 1 / m) / 2])
+
+
+def by_directions(points: Points, levels: Array, directions: Array) -> Array:
+    """The rows in order of level, and then of how many better rows share their direction.
+
+    This is the niching of Deb and Jain 2014, "An evolutionary many-objective optimization algorithm
+    using reference-point-based nondominated sorting approach", with the nearest row always first.
+    """
+    scaled = _normalised(points, levels)
+    unit = directions / jnp.linalg.norm(directions, axis=1, keepdims=True)
+
+    def associate(row: Array) -> tuple[Array, Array]:
+        niche = jnp.argmax(matmul(unit, row)).astype(jnp.int32)
+        return niche, jnp.square(row - (row * unit[niche]).sum() * unit[niche]).sum()
+
+    at_once = min(len(scaled), max(_PAIRS_AT_ONCE // len(unit), 1))
+    niches, distances = jax.lax.map(associate, scaled, batch_size=at_once)
+    distances = sort_keys(distances.astype(jnp.float32))
+    order = lexsort(jnp.stack([niches, levels, distances]))
+    ahead = jnp.arange(len(order), dtype=jnp.int32) - run_starts(take(niches, order))
+    ahead = take(ahead, inverse(order, len(order)))
+    # Spare places go to rows far from their line, which fill the gaps between the directions.
+    return lexsort(jnp.stack([levels, ahead, jnp.where(ahead == 0, distances, ~distances)]))
+
+
+def _normalised(points: Points, levels: Array) -> Array:
+    """Costs from the ideal point, in units of the intercepts of the extremes' plane."""
+    live = points.evaluated & jnp.isfinite(points.costs).all(axis=1)
+    live = jnp.where((live & points.feasible).any(), live & points.feasible, live)
+    ideal, _ = extremes(points.minimized, live[:, None])
+    costs = jnp.where(live[:, None], points.minimized - ideal[None], 0)
+    front = live & (levels == levels.min(where=live, initial=len(levels)))
+    worst = costs.max(axis=0, where=front[:, None], initial=0)
+    worst = jnp.where(worst > 0, worst, jnp.where(costs.max(axis=0) > 0, costs.max(axis=0), 1))
+    # A row that is all but on an axis counts as on it, so that the better one wins there.
+    typical = jnp.nan_to_num(costs.mean(axis=0, where=front[:, None]))
+    relative = costs / jnp.where(typical > 0, typical, 1)[None]
+    off_axis = jnp.where(costs < 1e-3 * typical[None], 0, relative)
+    weights = np.where(np.eye(costs.shape[1]), 1, 1e6).astype(costs.dtype)
+    achievements = jnp.where(front[None], (off_axis[None] * weights[:, None]).max(axis=2), jnp.inf)
+    intercepts = 1 / jnp.linalg.solve(costs[achievements.argmin(axis=1)], jnp.ones_like(worst))
+    sound = ((intercepts > 1e-6 * worst) & jnp.isfinite(intercepts)).all()
+    return costs / jnp.where(sound, jnp.minimum(intercepts, worst), worst)[None]

@@ -1,0 +1,61 @@
+"""Bring inputs to the unit cube, and outputs to mean 0 and spread 1."""
+
+from typing import NamedTuple
+
+from jax import lax
+
+from jaxmoo._core import exact
+from jaxmoo._core.checks import Array, in_common, is_traced, namespace
+from jaxmoo._core.maths import extremes
+
+
+class Scaling(NamedTuple):
+    """Maps columns to the scaled ones that the model works in."""
+
+    origin: Array  # (K, 3), as `exact.split` gives
+    unit: Array  # (K,)
+
+    def apply(self, values: Array) -> Array:
+        """(N, K) values, scaled."""
+        shifted, unit = in_common(exact.minus(values, self.origin), self.unit)
+        return shifted / unit[None]
+
+    def undo(self, scaled: Array) -> Array:
+        """(..., K) scaled values in the user's units."""
+        xp = namespace(self, scaled)
+        parts = in_common(scaled, self.unit, exact.join(self.origin))
+        scaled, unit, origin = xp.broadcast_arrays(*parts)
+        return origin + unit * scaled
+
+
+def to_unit_range(values: Array) -> Scaling:
+    """For (N, K) values, ignoring NaN. A constant column keeps its unit."""
+    low, span = _range(values)
+    return Scaling(exact.split(low, exact.float_type()), span)
+
+
+def to_unit_spread(values: Array) -> Scaling:
+    """Like `to_unit_range`."""
+    centre, spread = centre_and_spread(values)
+    return Scaling(exact.split(centre, exact.float_type()), spread)
+
+
+def centre_and_spread(values: Array) -> tuple[Array, Array]:
+    """The mean and standard deviation of each column's finite values, with no overflow."""
+    xp, (low, span) = namespace(values), _range(values)
+    real = xp.isfinite(values)
+    shares = xp.where(real, _constant(values) - low[None], 0) / span[None]
+    count = xp.maximum(real.sum(axis=0), 1).astype(values.dtype)
+    mean = shares.sum(axis=0) / count
+    spread = xp.sqrt(xp.square(xp.where(real, shares - mean[None], 0)).sum(axis=0) / count)
+    return low + span * mean, span * xp.where(spread > 0, spread, 1)
+
+
+def _range(values: Array) -> tuple[Array, Array]:
+    xp = namespace(values)
+    low, high = extremes(_constant(values), xp.isfinite(values))
+    return xp.where(low <= high, low, 0), xp.where(low < high, high - low, 1)
+
+
+def _constant(values: Array) -> Array:
+    return lax.stop_gradient(values) if is_traced(values) else values

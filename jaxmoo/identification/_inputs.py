@@ -1,0 +1,80 @@
+"""The points that alternatives stand for, in the form that the objective function takes."""
+
+import collections
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmoo._core import exact
+from jaxmoo._core.checks import Array, as_numbers, namespace, require
+from jaxmoo._core.pytree import pytree, static
+from jaxmoo._core.tables import labels_of
+
+
+@pytree
+class Column:
+    """(K, ...) values that pass through a float32 program whole."""
+
+    dtype: str = static()
+    objects: tuple[Any, ...] = static()  # the values, if they are no numbers
+    values: Array | None  # if they are 64 bits wide, as `exact.split` gives
+
+    def at(self, rows: Array) -> Array:
+        """The values in some rows."""
+        xp = namespace(self, rows)
+        if self.values is None and xp is not np:
+            raise TypeError(
+                f"The alternatives have choices such as {self.objects[0]!r}, which a compiled "
+                "function cannot take. Use jaxmoo.run_python."
+            )
+        if self.values is None:
+            return np.fromiter(self.objects, object)[np.asarray(rows)]
+        dtype, values = jnp.dtype(self.dtype), xp.asarray(self.values)[xp.asarray(rows)]
+        if dtype.itemsize == 8 and dtype.kind == "f":
+            values = exact.join(values)
+        return values.astype(dtype if xp is np else jax.dtypes.canonicalize_dtype(dtype))
+
+
+def as_inputs(x: Any) -> Any:
+    """A tree of columns, from (K, D) points, a dict or data frame, or stacked genomes."""
+    if (labels := labels_of(x)) is not None:
+        x = collections.OrderedDict((str(label), _as_array(x[label])) for label in labels)
+    elif isinstance(x, list) or jax.tree_util.all_leaves([x]):
+        x = as_numbers(x, "x")
+        if x.ndim < 2:
+            raise ValueError(f"x must have a row for each alternative, not shape {x.shape}.")
+    if len({np.shape(leaf)[:1] for leaf in jax.tree.leaves(x)} - {()}) != 1:
+        raise ValueError("x must hold arrays that all have a row for each alternative.")
+    return jax.tree.map(_column, x)
+
+
+def count(inputs: Any) -> int:
+    """How many points there are."""
+    first = jax.tree.leaves(inputs, is_leaf=_is_column)[0]
+    return len(first.objects if first.values is None else first.values)
+
+
+def at(inputs: Any, rows: Array) -> Any:
+    """Some of the points, in the user's form."""
+    return jax.tree.map(lambda column: column.at(rows), inputs, is_leaf=_is_column)
+
+
+def _column(values: Array) -> Column:
+    values = _as_array(values)
+    if values.dtype.kind in "OSTU":
+        return Column("object", tuple(values.tolist()), None)
+    if values.dtype.itemsize == 8 and values.dtype.kind == "f":
+        return Column(values.dtype.name, (), exact.split(values, exact.float_type()))
+    narrow = values.astype(jax.dtypes.canonicalize_dtype(values.dtype))
+    require((narrow == values) | (values != values), values, "x", "within 32 bits, with x64 off")
+    return Column(values.dtype.name, (), narrow)
+
+
+def _as_array(values: Any) -> Array:
+    return namespace(values).asarray(values)
+
+
+def _is_column(node: Any) -> bool:
+    return isinstance(node, Column)

@@ -1,0 +1,48 @@
+"""Running totals of the evaluations, which are as good after 10^9 rows as after ten."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxmoo._core import exact, maths
+from jaxmoo._core.checks import Array
+from jaxmoo.identification import _evidence
+from jaxmoo.identification._design import Design
+from jaxmoo.identification._rows import Rows
+
+_ROWS_SUMMED_PLAINLY = 8  # few enough for the rounding allowance of the evidence
+
+
+class Sums(NamedTuple):
+    """What the evaluations of each alternative add up to."""
+
+    scores: Array  # (K, M, 2, N_BETS)
+    values: Array  # (K, M)
+    cost: Array  # (K,)
+
+
+def added(design: Design, sums: Sums, errors: Sums, rows: Rows) -> tuple[Sums, Sums]:
+    """The sums and their rounding errors, with the rows added."""
+
+    def add_chunk(carry: tuple[Sums, Sums], rows: Rows) -> tuple[tuple[Sums, Sums], None]:
+        scores = jax.vmap(_evidence.scores, (None, 0))(design, rows.value)
+        index = jnp.where(rows.mask, rows.alternative, len(sums.cost))
+
+        def add(total: Array, error: Array, terms: Array) -> tuple[Array, Array]:
+            # Rows of one alternative all write the same sum: a GPU would add them in any order.
+            same = jnp.expand_dims(index[:, None] == index[None], range(2, terms.ndim + 1))
+            by_row = maths.total(jnp.where(same, terms[:, None], 0))
+            term = jnp.zeros_like(total).at[index].set(by_row, mode="drop")
+            return exact.accumulate(total, error, term)
+
+        totals, errors = zip(*map(add, *carry, (scores, rows.value, rows.cost)), strict=True)
+        return (Sums(*totals), Sums(*errors)), None
+
+    def in_chunks(array: Array) -> Array:
+        size = min(len(array), _ROWS_SUMMED_PLAINLY)
+        array = jnp.pad(array, [(0, -len(array) % size)] + [(0, 0)] * (array.ndim - 1))
+        return array.reshape(-1, size, *array.shape[1:])
+
+    return lax.scan(add_chunk, (sums, errors), jax.tree.map(in_chunks, rows))[0]

@@ -1,0 +1,93 @@
+"""The result of a search: a front."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxmoo._core.checks import (
+    Array,
+    ArrayLike,
+    as_numbers,
+    in_brief,
+    is_traced,
+    namespace,
+    require,
+)
+from jaxmoo._core.fronts import Front
+from jaxmoo._core.points import per_row
+from jaxmoo._core.pytree import pytree, static
+from jaxmoo._core.tables import with_inputs
+from jaxmoo.loop._protocol import Status, require_one_run, tally
+
+
+@pytree
+class FrontResult(Front):
+    """The efficient points that a search has found, in the user's names, signs and units.
+
+    A single concrete run has only real rows, from the best first objective to the worst. Traced or
+    stacked runs have a fixed number of rows, with `front_y` NaN on the padding. Any function that
+    takes `costs` takes the result, with its names and directions.
+    """
+
+    objectives: tuple[str, ...] = static()
+    status: Any
+    """A `Status`; an integer array for stacked or traced runs."""
+    n_evaluations: Array
+    """The evaluations made, failed ones too."""
+    front_x: Any
+    """(F, D) inputs, or a dict of (F,) arrays for a space."""
+    front_y: Array
+    """(F, M) their objective values."""
+
+    @property
+    def front_mask(self) -> Array:
+        """(F,) which rows are real."""
+        return ~namespace(self.front_y).isnan(self.front_y[..., 0])
+
+    def subset(self, rows: ArrayLike) -> Self:
+        """The same result with only some rows on its front, by a mask, an index or indices."""
+        require_one_run(self.status)
+        rows, size = as_numbers(rows, "rows"), len(self.front_y)
+        if rows.dtype == bool:
+            per_row(rows, (size,), "rows")
+        elif rows.dtype.kind not in "iu" or rows.ndim > 1:
+            raise TypeError(f"rows must be a mask or a list of indices, not {in_brief(rows)}.")
+        else:
+            require((rows >= 0) & (rows < size), rows, "rows", f"an index below {size:,}")
+
+        def taken(values: Array) -> Array:
+            return namespace(values, rows).asarray(values)[rows.reshape(-1)]
+
+        x, y = jax.tree.map(taken, (self.front_x, self.front_y))
+        return dataclasses.replace(self, front_x=x, front_y=y)
+
+    def table(self) -> dict[str, Any]:
+        """The front as columns, as `pandas.DataFrame` takes them."""
+        real = self.subset(self.front_mask)
+        return with_inputs(real.front_x, dict(zip(self.objectives, real.front_y.T, strict=True)))
+
+    def __repr__(self) -> str:
+        if not isinstance(self.front_y, np.ndarray | jax.Array) or is_traced(self):
+            return "Result(...)"
+        if self.front_y.ndim > 2:
+            return f"Pareto fronts: {tally(self.status)}"
+        y = np.asarray(self.front_y)[np.asarray(self.front_mask)]
+        effort = f"{self.n_evaluations:,} evaluations ({Status(int(self.status)).name})"
+        columns = zip(self.objectives, y.T, strict=True) if len(y) else ()
+        ranges = [f"- {name}: {c.min():.6g} to {c.max():.6g}" for name, c in columns]
+        title = f"Pareto front of {len(y):,} point{'s' * (len(y) != 1)} after {effort}"
+        return "\n".join([title, *ranges, *self._remarks()])
+
+    def _remarks(self) -> list[str]:
+        return []
+
+
+def front_rows(x: Any, y: Array, efficient: Array, minimize: Array) -> tuple[Any, Array]:
+    """The `front_x` and `front_y` of a result."""
+    if is_traced(y, efficient) or efficient.ndim > 1:
+        return x, namespace(y, efficient).where(efficient[..., None], y, np.nan)
+    rows = np.flatnonzero(efficient)
+    rows = rows[np.argsort(y[rows, 0] if minimize[0] else -y[rows, 0], kind="stable")]
+    return jax.tree.map(lambda values: values[rows], x), y[rows]

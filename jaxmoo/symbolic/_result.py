@@ -1,0 +1,97 @@
+"""The formulas that a regression found, and the pick among them."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxmoo import pareto
+from jaxmoo._core.boundary import like_input
+from jaxmoo._core.checks import Array, ArrayLike
+from jaxmoo._core.fronts import Front
+from jaxmoo._core.pytree import pytree, static
+from jaxmoo._core.tables import as_columns
+from jaxmoo.symbolic import _formula
+
+
+@pytree
+class Formula:
+    """One formula. It prints as Python, in the user's column names."""
+
+    node: _formula.Node = static()
+    names: tuple[str, ...] = static()
+    complexity: int = static()
+    """Its nodes, less the fitted coefficients of its top-level terms."""
+    error: float = static()
+    """The root mean squared error of `predict` on the data."""
+
+    def predict(self, x: ArrayLike) -> Array:
+        """The (n,) values at (n, D) points; NaN where the formula is undefined."""
+        return like_input(self.node(as_columns(x, self.names, "x")), x)
+
+    def to_sympy(self) -> Any:
+        """The formula as a SymPy expression. It needs the `sympy` extra."""
+        return _formula.to_sympy(self.node, self.names)
+
+    def __repr__(self) -> str:
+        return self.node.text(self.names)
+
+
+@pytree
+class Result(Front):
+    """The front of error against complexity, and the formula picked from it."""
+
+    front: tuple[Formula, ...]
+    """From the simplest to the most accurate."""
+    best: Formula
+    """The knee; with no clear knee, the formula of least Bayesian information criterion."""
+    knee: pareto.Knee
+    """Its `index` is into `front`."""
+    n_evaluations: Array
+
+    objectives = ("complexity", "error")
+    minimize = np.array([True, True])
+
+    @property
+    def expression(self) -> str:
+        """The picked formula as text."""
+        return repr(self.best)
+
+    @property
+    def front_y(self) -> np.ndarray:
+        """(F, 2) the complexity and error of each formula."""
+        return np.array([(formula.complexity, formula.error) for formula in self.front])
+
+    def predict(self, x: ArrayLike) -> Array:
+        """The picked formula's (n,) values at (n, D) points."""
+        return self.best.predict(x)
+
+    def table(self) -> dict[str, list[Any]]:
+        """The front as columns, as `pandas.DataFrame` takes them."""
+        return {
+            "complexity": [formula.complexity for formula in self.front],
+            "error": [formula.error for formula in self.front],
+            "expression": [repr(formula) for formula in self.front],
+        }
+
+    def __repr__(self) -> str:
+        verdict = "the knee" if self.knee else "no clear knee; picked by information criterion"
+        return (
+            f"y = {self.best}\n"
+            f"- Complexity {self.best.complexity}, error {self.best.error:.3g} ({verdict})\n"
+            f"- {len(self.front)} formulas on the front after {self.n_evaluations:,} evaluations"
+        )
+
+
+def picked(found: list[Formula], y: np.ndarray, n_evaluations: int) -> Result:
+    """The front of the formulas, with its best."""
+    found = sorted(found, key=lambda formula: formula.complexity)
+    shares = np.array([formula.error for formula in found]) / (_formula.spread(y) or 1)
+    # The search cannot tell errors apart below its own precision.
+    shares = np.where(shares < 2e-6, 0, shares)
+    costs = np.column_stack([[formula.complexity for formula in found], shares**2])
+    efficient = pareto.is_pareto_efficient(costs, keep_duplicates=False)
+    front, (sizes, errors) = tuple(found[i] for i in np.flatnonzero(efficient)), costs[efficient].T
+    knee = pareto.knee(costs[efficient], complexity=0)
+    information = len(y) * np.log(errors + 1e-300) + (2 * sizes) * np.log(len(y))
+    best = front[knee.index if knee else information.argmin()]
+    return Result(front, best, knee, np.int64(n_evaluations))

@@ -1,0 +1,209 @@
+"""Every argument of every public function, spoilt: a right answer, or our own error naming it."""
+
+import inspect
+import re
+import traceback
+import types
+from pathlib import Path
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+
+import jaxmoo
+from jaxmoo import (
+    evolution,
+    problems,
+    surrogate,
+)
+from tests.calls import CALLS, KEY, Data, fixed_simplex, regression
+from tests.instances import SIX_MEANS, simulate_six, six_alternatives
+
+ROWS = 12
+BOUNDS = np.array([[0.0, 1.0], [0.0, 2.0]])
+SEARCH = {"bounds": BOUNDS, "objectives": 2, "budget": 10}
+FREE_TEXT = {"alternatives", "checkpoint", "label", "like", "name", "objectives", "path", "value"}
+
+
+def certifying(**more):
+    return lambda data: {"state": jaxmoo.initialize(six_alternatives(budget=50)), **more}
+
+
+def given(**arguments):
+    return lambda data: arguments
+
+
+def searched(data):
+    state = jaxmoo.initialize(surrogate.design(**SEARCH, n_initial=10), KEY)
+    return jaxmoo.summarize(jaxmoo.update(state, data.unit(2, 6), data.front(2, 6)))
+
+
+def certified(data):
+    return jaxmoo.summarize(jaxmoo.update(certifying()(data)["state"], np.arange(6), SIX_MEANS))
+
+
+def in_the_plane(data):
+    return {"costs": data.points(2)}
+
+
+ARGUMENTS = {name: call.arguments for name, call in CALLS.items() if "," not in name} | {
+    "initialize": given(design=evolution.nsga2(**SEARCH), key=KEY),
+    "choose_next": certifying(),
+    "update": certifying(x=np.arange(6), y=SIX_MEANS),
+    "summarize": certifying(),
+    "run": certifying(f=simulate_six, key=KEY),
+    "run_python": certifying(f=simulate_six, key=KEY, until=5, progress=False),
+    "save": given(path="saved", value=[1]),
+    "load": given(path=Path(__file__).parent / "loop/format_1.npz"),
+    "pareto.shortlist": lambda data: {"result": searched(data), "n": 2},
+    "indicators.hypervolume_limit": given(n_objectives=4),
+    "problems.get": given(name="dtlz2", n_variables=7, n_objectives=3),
+    "problems.names": given(),
+    "space.real": given(low=1.0, high=2.0),
+    "space.integer": given(low=1, high=2),
+    "space.categorical": given(choices=["a", "b"]),
+    "identification.design": given(alternatives=3, objectives=2, bounds=BOUNDS, epsilon=0.1),
+    "identification.extend_budget": certifying(budget=60.0),
+    "surrogate.design": given(**SEARCH, n_initial=4),
+    "surrogate.minimize": given(fun=np.sin, bounds=BOUNDS, key=KEY, budget=1, progress=False),
+    **{
+        f"evolution.{name}": given(**SEARCH)
+        for name in ("nsga2", "nsga3", "front_only", "age_fitness")
+    },
+    "evolution.genome": given(sample=jax.random.normal, vary=lambda key, a, b: a),
+    "symbolic.search": lambda data: regression(data, budget=100),
+    "bezier.indices": given(degree=2, n_vertices=3),
+    "bezier.model": lambda data: {
+        "control_points": data.points(2, 6),
+        "degree": 2,
+        "n_vertices": 3,
+    },
+    "bezier.Model.face": lambda data: {"self": fixed_simplex(), "vertices": [0, 1]},
+    "bezier.Model.elevate": lambda data: {"self": fixed_simplex(), "by": 1},
+    "study.run": given(
+        design=six_alternatives(budget=20), f=simulate_six, keys=KEY[None], progress=False
+    ),
+    "study.noise_key": given(key=KEY),
+    **{f"plot.{name}": in_the_plane for name in ("front", "domination_depth", "knee")},
+    "plot.efficient_inputs": lambda data: in_the_plane(data) | {"x": data.unit(2)},
+    "plot.attainment": lambda data: {"costs": data.points(2).reshape(2, -1, 2)},
+    "plot.history": lambda data: {"values": data.points(4)},
+    "plot.bezier": lambda data: {"model": fixed_simplex(), "values": data.front(3)},
+    "plot.contours": given(models=np.sin, bounds=BOUNDS, resolution=3),
+    "plot.surfaces": given(models=np.sin, bounds=BOUNDS, resolution=3),
+    "plot.progress": lambda data: {"result": searched(data)},
+    "plot.uncertain_front": lambda data: {"result": certified(data)},
+}
+
+
+def function_named(name):
+    if name in CALLS:
+        return CALLS[name].function
+    found = jaxmoo
+    for part in name.split("."):
+        found = getattr(found, part)
+    return found
+
+
+def with_entry(array, value):
+    array = np.array(array, float)
+    array.flat[0] = value
+    return array
+
+
+def spoilt(valid):
+    """Bad values for an argument, by what is wrong with them."""
+    bad = {"text": "nonsense", "ragged": [[1.0, 2.0], [3.0]], "7 x 7 x 7": np.ones((7, 7, 7))}
+    if isinstance(valid, np.ndarray):
+        return bad | {
+            "none": None,
+            "strings": valid.astype(str),
+            "scalar": 0.5,
+            "flat": valid.ravel(),
+            "no rows": valid[:0],
+            "no columns": valid[..., :0],
+            "one row": valid[:1],
+            "reversed": valid[..., ::-1],
+            "NaN": with_entry(valid, np.nan),
+            "infinity": with_entry(valid, np.inf),
+            "absurd": np.broadcast_to(valid[:1], (10**12, *valid.shape[1:])),
+        }
+    if type(valid) in (int, float):
+        return bad | {"negative": -1, "fraction": 2.5, "NaN": np.nan, "absurd": 10**12}
+    return bad | {"number": 3}
+
+
+def fault(function, arguments, name, must_refuse):
+    """What is wrong with the way in which the call ends, if anything."""
+    try:
+        function(**arguments)
+    except Exception as error:
+        origin = traceback.extract_tb(error.__traceback__)[-1]
+        ours = Path(jaxmoo.__file__).parent in Path(origin.filename).parents
+        if isinstance(error, FileNotFoundError):
+            return None
+        if not (
+            ours and origin.line.startswith("raise") and type(error) in (ValueError, TypeError)
+        ):
+            return f"raw {type(error).__name__}: {error}"
+        # Where two arguments disagree, the message may as well blame the other.
+        blamed = [name] if must_refuse else arguments
+        named = any(re.search(rf"\b{one}\b", str(error)) for one in blamed)
+        return None if named else f"not named: {error}"
+    finally:
+        pyplot.close("all")
+    return "accepted" if must_refuse else None
+
+
+def public_functions(module, prefix=""):
+    for name in module.__all__:
+        member = getattr(module, name)
+        if isinstance(member, types.ModuleType):
+            yield from public_functions(member, f"{prefix}{name}.")
+        elif not inspect.isclass(member) and name not in problems.names():
+            yield prefix + name
+
+
+def test_no_public_function_is_left_out():
+    assert set(public_functions(jaxmoo)) <= set(ARGUMENTS)
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_spoilt_arguments(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    function, valid = function_named(name), ARGUMENTS[name](Data(ROWS))
+    if name == "symbolic.fit":  # each size that it accepts would compile for seconds
+        monkeypatch.setattr("jaxmoo.symbolic._fit._evolved", lambda state, *_: (state, 0))
+    parameters, faults = inspect.signature(function).parameters.values(), {}
+    defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+    for argument, value in (defaults | valid).items():
+        if argument in ("self", "progress"):
+            continue
+        for kind, bad in spoilt(value).items():
+            must_refuse = kind in ("text", "strings") and argument not in FREE_TEXT
+            if found := fault(function, valid | {argument: bad}, argument, must_refuse):
+                faults[f"{argument}: {kind}"] = found[:150]
+    assert not faults, "\n".join(f"{k} -> {v}" for k, v in faults.items())
+
+
+def as_frame(array):
+    return {1: pd.Series, 2: pd.DataFrame}.get(array.ndim, list)(array)
+
+
+def as_integers(array):
+    return array.astype(int) if (array % 1 == 0).all() else array
+
+
+@pytest.mark.parametrize("name", [n for n in CALLS if "," not in n and n != "symbolic.fit"])
+def test_data_as_users_hold_it(name):
+    function, valid = CALLS[name].function, CALLS[name].arguments(Data(ROWS, "ties"))
+    expected = jax.tree.leaves(function(**valid))
+    for form in (np.ndarray.tolist, as_frame, as_integers):
+        held = {k: form(v) if isinstance(v, np.ndarray) else v for k, v in valid.items()}
+        for found, wanted in zip(jax.tree.leaves(function(**held)), expected, strict=True):
+            if isinstance(wanted, np.ndarray | np.generic):
+                np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-6)
+            else:
+                assert repr(found) == repr(wanted)
