@@ -42,7 +42,7 @@ def searched_front():
     )
     result = jaxmoo.summarize(jaxmoo.run(jaxmoo.initialize(design, jax.random.key(0)), problem))
     print(result)
-    print(f"Hypervolume {indicators.hypervolume(result.front_y, result.reference):.1f} of 59.4")
+    print(f"Hypervolume {indicators.hypervolume(result, result.reference):.1f} of 59.4")
     plot.progress(result)
     save("progress")
     return result
@@ -50,11 +50,11 @@ def searched_front():
 
 def smooth_front(result):
     """Can a few control points stand for the front that we found?"""
-    front = result.front_y[(result.front_y < result.reference).all(axis=1)]
+    front = result.subset(pareto.dominates(result, result.reference))
     found = bezier.fit_front(front, degree=4)
     print(found)
     print("Halfway along it:", found.model([0.5, 0.5]).round(2))
-    plot.bezier(found, front, names=result.objectives)
+    plot.bezier(found, front)
     save("bezier")
 
 
@@ -64,7 +64,7 @@ def evolved_formula():
     inputs = cars[["Weight_in_lbs", "Horsepower", "Displacement"]]
     result = symbolic.fit(inputs, cars["Miles_per_Gallon"], key=jax.random.key(0), budget=20_000)
     print(result)
-    plot.knee(result.front_y, complexity=0, names=["Complexity", "Error, miles per gallon"])
+    plot.knee(result, complexity=0, names=["Complexity", "Error, miles per gallon"])
     save("formulas")
 
 

@@ -162,7 +162,7 @@ class Space:
                 raise TypeError(f"{name} must be a dict or a data frame of {listing(self.names)}.")
             columns = zip(self.names, self.kinds, in_order(x, self.names, name), strict=True)
             x = {
-                label: _indices(label, kind, column) if kind.choices else column
+                label: _indices(label, kind, column, name) if kind.choices else column
                 for label, kind, column in columns
             }
         return as_columns(x, self.names, name)
@@ -241,7 +241,7 @@ def _variable(kind: Kind, low: Any, high: Any) -> Variable:
     return Variable(kind, low, high)
 
 
-def _indices(name: str, kind: Kind, column: Any) -> Array:
+def _indices(label: str, kind: Kind, column: Any, name: str) -> Array:
     if is_traced(column) or isinstance(column, jnp.ndarray):
         if not kind.numeric:
             return column
@@ -253,6 +253,7 @@ def _indices(name: str, kind: Kind, column: Any) -> Array:
     for row, entry in enumerate([column] if single else column):
         if entry not in positions:
             raise ValueError(
-                f"Row {row} has {name} = {entry!r}, which is not one of {listing(kind.choices)}."
+                f"Row {row} of {name} has {label} = {entry!r}, "
+                f"which is not one of {listing(kind.choices)}."
             )
     return positions[column] if single else [positions[entry] for entry in column]

@@ -289,7 +289,7 @@ CALLS = {
     "bezier.elastic_net.to_weights": Call(
         bezier.elastic_net.to_weights,
         10_000,
-        lambda data: {"alpha": data.unit(1)[:, 0], "l1_ratio": 0.5},
+        lambda data: {"alpha": data.unit(2)[:, 0], "l1_ratio": 0.5},
     ),
     "study.compare": Call(
         study.compare,

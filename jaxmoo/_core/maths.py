@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from jax.typing import ArrayLike
 
 from jaxmoo._core.checks import is_traced, namespace
 
-_LONGEST_UNROLLED = 32
+FUSED = 32  # the longest reduction that XLA fuses with its terms on a CPU
 
 
 def power(base: Array, exponent: ArrayLike) -> Array:
@@ -61,7 +62,7 @@ def _sinpi_near_zero(x: Array) -> Array:
 
 def total(x: Array) -> Array:
     """The sum along axis 0. Spelt out, a short one fuses with its terms; `sum` stores them."""
-    if len(x) > _LONGEST_UNROLLED:
+    if len(x) > FUSED:
         return x.sum(axis=0)
     return functools.reduce(operator.add, jnp.unstack(x))
 
@@ -88,3 +89,17 @@ def extremes(values: Array, counted: Array, axis: int = 0) -> tuple[Array, Array
     xp = namespace(values, counted)
     least = xp.min(values, axis, where=counted, initial=math.inf)
     return least, xp.max(values, axis, where=counted, initial=-math.inf)
+
+
+def rough_extreme(values: Array, pick: Callable[..., Array]) -> tuple[Array, Array]:
+    """`jnp.min` or `jnp.max` over the first axis of values that are not negative, and where it is.
+
+    That axis has at most `FUSED` entries. Their positions ride in the last five bits of the values,
+    so that one reduction, fused with its terms, finds both.
+    """
+    bits = lax.bitcast_convert_type(values, jnp.int64 if values.dtype.itemsize == 8 else jnp.int32)
+    best = pick(bits & -FUSED | lax.broadcasted_iota(bits.dtype, bits.shape, 0), axis=0)
+    best = lax.optimization_barrier(best)
+    return lax.bitcast_convert_type(best & -FUSED, values.dtype), (best & FUSED - 1).astype(
+        jnp.int32
+    )

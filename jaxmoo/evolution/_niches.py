@@ -3,18 +3,18 @@
 import itertools
 import math
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jaxmoo import sampling
 from jaxmoo._core.checks import Array, ArrayLike, as_positive, require
 from jaxmoo._core.loops import run_starts, take
-from jaxmoo._core.maths import extremes, matmul
+from jaxmoo._core.maths import FUSED, extremes, rough_extreme, total
 from jaxmoo._core.points import Points
 from jaxmoo._core.sorting import inverse, lexsort, sort_keys
 
-_PAIRS_AT_ONCE = 2**22
+_PAIRS_AT_ONCE = 2**24
 
 
 def as_reference_directions(directions: ArrayLike, n_objectives: int) -> Array:
@@ -48,18 +48,33 @@ def by_directions(points: Points, levels: Array, directions: Array) -> Array:
     scaled = _normalised(points, levels)
     unit = directions / jnp.linalg.norm(directions, axis=1, keepdims=True)
 
-    def associate(row: Array) -> tuple[Array, Array]:
-        niche = jnp.argmax(matmul(unit, row)).astype(jnp.int32)
-        return niche, jnp.square(row - (row * unit[niche]).sum() * unit[niche]).sum()
-
-    at_once = min(len(scaled), max(_PAIRS_AT_ONCE // len(unit), 1))
-    niches, distances = jax.lax.map(associate, scaled, batch_size=at_once)
+    niches = _nearest_directions(scaled, unit)
+    own = take(unit, niches)
+    distances = jnp.square(scaled - (scaled * own).sum(axis=1, keepdims=True) * own).sum(axis=1)
     distances = sort_keys(distances.astype(jnp.float32))
     order = lexsort(jnp.stack([niches, levels, distances]))
     ahead = jnp.arange(len(order), dtype=jnp.int32) - run_starts(take(niches, order))
     ahead = take(ahead, inverse(order, len(order)))
     # Spare places go to rows far from their line, which fill the gaps between the directions.
     return lexsort(jnp.stack([levels, ahead, jnp.where(ahead == 0, distances, ~distances)]))
+
+
+def _nearest_directions(rows: Array, unit: Array) -> Array:
+    """For each of (N, M) rows that are not negative, the direction along which it is longest."""
+    groups = jnp.pad(unit, ((0, -len(unit) % FUSED), (0, 0)), mode="edge")
+    groups = groups.reshape(-1, FUSED, unit.shape[1]).T
+
+    def nearest(block: Array) -> Array:
+        columns = lax.optimization_barrier(jnp.abs(block.T))
+        lengths, members = rough_extreme(total(groups[..., None] * columns[:, None, None]), jnp.max)
+        group = jnp.argmax(lengths, axis=0).astype(jnp.int32)
+        return FUSED * group + jnp.take_along_axis(members, group[None], axis=0)[0]
+
+    n_blocks = -(-len(rows) * len(unit) // _PAIRS_AT_ONCE)
+    blocks = jnp.pad(rows, ((0, -len(rows) % n_blocks), (0, 0))).reshape(
+        n_blocks, -1, rows.shape[1]
+    )
+    return jnp.minimum(lax.map(nearest, blocks).ravel()[: len(rows)], len(unit) - 1)
 
 
 def _normalised(points: Points, levels: Array) -> Array:

@@ -1,18 +1,20 @@
 """The empirical attainment function of many runs."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.custom_batching import sequential_vmap
 
 from jaxmoo._core.boundary import call_wide, like_input, pad, padded_size
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, namespace, require
-from jaxmoo._core.loops import by_platform, get, put, run_starts, take, true_indices
+from jaxmoo._core.loops import by_platform, get, put, repeat, run_starts, take, true_indices
 from jaxmoo._core.points import Points, as_points
 from jaxmoo._core.sorting import lexsort, sort_keys
+from jaxmoo.pareto._kernels import screened
 
 _VALUES_AT_ONCE = 2**24
 
@@ -88,7 +90,8 @@ def _surfaces(points: Points, levels: Array) -> Array:
     n_runs, n_rows = points.mask.shape
     signs = jnp.where(points.minimize, 1, -1).astype(points.costs.dtype)
     values = (points.costs * signs[None, None]).reshape(-1, 2).T
-    rows, n = true_indices(points.feasible.ravel())
+    each_run = Points(0, None, 0, None if points.violation is None else 0)
+    rows, n = true_indices(jax.vmap(lambda run: screened(run).mask, [each_run])(points).ravel())
     order = lexsort(sort_keys(values), rows, n)
     real = jnp.arange(len(order), dtype=jnp.int32) < n
     x, y = jnp.where(real[None], take(values, order, 1), jnp.inf)
@@ -96,7 +99,8 @@ def _surfaces(points: Points, levels: Array) -> Array:
         order // n_rows,
         y,
         levels,
-        cpu=functools.partial(_row_by_row, n_runs=n_runs),
+        n,
+        cpu=sequential_vmap(functools.partial(_row_by_row, n_runs=n_runs)),
         accelerator=functools.partial(_block_by_block, n_runs=n_runs),
     ).T
     # Of the rows that tie in the first objective, the last has the full effect of them all.
@@ -107,22 +111,26 @@ def _surfaces(points: Points, levels: Array) -> Array:
     return jnp.where(falls[..., None], corners, jnp.nan)
 
 
-def _row_by_row(runs: Array, y: Array, levels: Array, n_runs: int) -> Array:
+def _row_by_row(runs: Array, y: Array, levels: Array, n: Array, n_runs: int) -> Array:
     """After each row, the best value so far of the run that stands at each of the levels."""
 
-    def arrive(carry: tuple[Array, Array], row: tuple[Array, Array]) -> Any:
-        (bests, ordered), (run, value) = carry, row
+    def arrive(i: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        (bests, ordered, heights), run, value = carry, get(runs, i), get(y, i)
         # The run's best moves down the sorted list, and those that it passes move up by one.
         before = jnp.pad(ordered[:-1], (1, 0), constant_values=-jnp.inf)
         moved = jnp.minimum(ordered, jnp.maximum(value, before))
         ordered = jnp.where((before < get(bests, run)) & (value < get(bests, run)), moved, ordered)
-        return (put(bests, run, jnp.minimum(value, get(bests, run))), ordered), ordered[levels - 1]
+        bests = put(bests, run, jnp.minimum(value, get(bests, run)))
+        return bests, ordered, put(heights, i, take(ordered, levels - 1))
 
-    unreached = jnp.full(n_runs, jnp.inf, y.dtype)
-    return lax.scan(arrive, (unreached, unreached), (runs, y))[1]
+    unreached, heights = (
+        jnp.full(n_runs, jnp.inf, y.dtype),
+        jnp.zeros((len(y), len(levels)), y.dtype),
+    )
+    return repeat(n, arrive, (unreached, unreached, heights))[2]
 
 
-def _block_by_block(runs: Array, y: Array, levels: Array, n_runs: int) -> Array:
+def _block_by_block(runs: Array, y: Array, levels: Array, n: Array, n_runs: int) -> Array:
     """The same, by sorting the runs' bests afresh after every row."""
     size = min(len(y), max(_VALUES_AT_ONCE // n_runs, 1))
 

@@ -3,11 +3,12 @@
 import functools
 
 import jax.numpy as jnp
+from jax import lax
 
 from jaxmoo._core.boundary import like_input
 from jaxmoo._core.checks import Array, ArrayLike, as_positive, one_per
-from jaxmoo._core.loops import in_turn_on_cpu
-from jaxmoo._core.maths import extremes
+from jaxmoo._core.loops import in_turn_on_cpu, take
+from jaxmoo._core.maths import FUSED, extremes, rough_extreme, total
 from jaxmoo._core.points import Points, as_points, cast_like, for_each_set
 from jaxmoo._core.tables import like_columns
 from jaxmoo.pareto import _boxes
@@ -65,20 +66,27 @@ def _to_nearest_corners(points: Points, front: Array, scale: Array | None, room:
     grid = _boxes.as_grid(rows[:-1], n)
     lines = grid.lines(rows[:-1], jnp.full(len(rows) - 1, jnp.inf, rows.dtype))
 
-    def shortest(best: tuple[Array, Array], boxes: _boxes.Boxes) -> tuple[Array, Array]:
-        last = jnp.where(boxes.covered < n, rows[-1, jnp.minimum(boxes.covered, room - 1)], jnp.inf)
-        corners = jnp.concatenate([_boxes.at_places(lines, boxes.upper), last[None]])
-        usable = boxes.real & ((boxes.upper[0] == n) | (len(values) > 1))
-        corners = corners[-len(values) :, :, None]
-        moves = jnp.where(corners < values[:, None], corners - values[:, None], 0)
-        lengths: Array = sum(jnp.square(moves / scale[:, None, None]))
-        lengths = jnp.where(usable[:, None], jnp.nan_to_num(lengths), jnp.inf)
-        nearest = jnp.take_along_axis(moves, lengths.argmin(axis=0)[None, None], axis=1)[:, 0]
-        shorter = lengths.min(axis=0) < best[0]
-        return jnp.minimum(lengths.min(axis=0), best[0]), jnp.where(shorter[None], nearest, best[1])
+    def towards(corners: Array, values: Array) -> Array:
+        return jnp.where(corners < values, corners - values, 0)
 
-    start = (jnp.full_like(values[0], jnp.inf), jnp.zeros_like(values))
-    batch = 4 ** min(len(rows) - 2, 3)
-    moves = _boxes.fold(grid, shortest, start, batch=batch)[1].T
+    def try_corners(best: tuple[Array, Array], boxes: _boxes.Boxes) -> tuple[Array, Array]:
+        last = jnp.where(boxes.covered < n, rows[-1, jnp.minimum(boxes.covered, room - 1)], jnp.inf)
+        corners = jnp.concatenate([_boxes.at_places(lines, boxes.upper), last[None]])[
+            -len(values) :
+        ]
+        usable = boxes.real & ((boxes.upper[0] == n) | (len(values) > 1))
+        corners = lax.optimization_barrier(corners)
+        lengths = total(jnp.square(towards(corners[..., None], values[:, None]) * weights))
+        lengths = jnp.where(usable[:, None], jnp.fmin(lengths, largest), jnp.inf)
+        least, nearest = rough_extreme(lengths, jnp.min)
+        shorter = (least < best[0])[None]
+        return jnp.minimum(least, best[0]), jnp.where(shorter, take(corners, nearest, 1), best[1])
+
+    weights, largest = 1 / scale[:, None, None], jnp.finfo(values.dtype).max
+    values = lax.optimization_barrier(values)
+    start = (jnp.full_like(values[0], jnp.inf), values)
+    # With two objectives each corner leads to one more, so there is never a second to batch.
+    corners = _boxes.fold(grid, try_corners, start, batch=1 if len(values) <= 2 else FUSED)[1]
+    moves = towards(corners, values).T
     moves = jnp.where(points.minimize[None], moves, 0 - moves)
     return jnp.where(points.evaluated[:, None], moves, jnp.nan)

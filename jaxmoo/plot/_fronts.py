@@ -155,7 +155,7 @@ def input_pairs(n_inputs: int, n_objectives: int, name: str) -> list[list[int]]:
 def draw_front(ax: "Axes", best: np.ndarray, minimize: np.ndarray) -> None:
     """Efficient points, and in the plane their staircase."""
     size = 36 if len(best) <= 60 else 12
-    style = named("Pareto front") | {"s": size, "linewidths": size / 60}
+    style: Any = named("Pareto front") | {"s": size, "linewidths": size / 60}
     ax.scatter(*best.T, color=BLUE, edgecolors="white", zorder=3, **style)
     if best.shape[1] == 2:
         staircase(ax, along_front(best, minimize), color=BLUE, linewidth=1.2)
@@ -191,7 +191,7 @@ def _parallel_coordinates(ax: "Axes", groups: dict[str, np.ndarray], labels: lis
         lines = np.stack(np.broadcast_arrays(positions, heights), axis=-1)
         opacity = float(np.clip(20 / max(len(rows), 1), 0.25, 1))
         if len(rows):
-            style = named(name) | {"colors": colour, "alpha": opacity, "linewidths": 1}
+            style: Any = named(name) | {"colors": colour, "alpha": opacity, "linewidths": 1}
             ax.add_collection(LineCollection(list(lines), **style))
     for position in range(len(labels)):
         ax.plot([position, position], [0, 1], color="k", linewidth=0.8)
