@@ -35,13 +35,14 @@ from jaxmoo._core.checks import (
     namespace,
     require,
 )
-from jaxmoo._core.names import Numbered, as_names, listing
+from jaxmoo._core.names import as_names, listing
 from jaxmoo._core.pytree import pytree, static
 from jaxmoo._core.settings import as_flag, as_list
 from jaxmoo._core.tables import as_columns, in_order, labels_of
 
 __all__ = ["Variable", "categorical", "integer", "real"]
 
+_MOST_VARIABLES = 2**22
 _MOST_LEVELS = 2**22  # float32 tells this many cells of the unit interval apart
 
 
@@ -82,7 +83,7 @@ def integer(low: int, high: int, *, log: bool = False) -> Variable:
 
 def categorical(choices: Iterable[Any]) -> Variable:
     """One of some hashable choices. Compiled code gets its index, unless all are numbers."""
-    given = as_list(choices, "choices")
+    given = as_list(choices, "choices", most=_MOST_LEVELS)
     options = tuple(choice.item() if isinstance(choice, np.generic) else choice for choice in given)
     if not all(isinstance(choice, Hashable) for choice in options):
         raise TypeError("choices must be hashable: use tuples in place of lists and arrays.")
@@ -214,7 +215,7 @@ class Space:
 def as_space(bounds: ArrayLike | Mapping[str, Any]) -> Space:
     """A space from `(low, high)` pairs, or from a dict of variables or pairs."""
     if isinstance(bounds, Mapping):
-        names = as_names(bounds, "the names of the space", prefix="")
+        names = as_names(bounds, "bounds", prefix="", most=_MOST_VARIABLES)
         variables = [
             v if isinstance(v, Variable) else real(*as_bounds([v])[0]) for v in bounds.values()
         ]
@@ -222,7 +223,8 @@ def as_space(bounds: ArrayLike | Mapping[str, Any]) -> Space:
         kinds = tuple(variable.kind for variable in variables)
     else:
         ends = as_bounds(bounds)
-        names, kinds = Numbered(f"x{i + 1}" for i in range(len(ends))), (Kind(),) * len(ends)
+        names = as_names(len(ends), "The length of bounds", prefix="x", most=_MOST_VARIABLES)
+        kinds = (Kind(),) * len(ends)
     dtype = exact.float_type()
     require((abs(ends) < np.finfo(dtype).max / 2).all(axis=1), ends, "bounds", f"within {dtype}")
     return Space(names, isinstance(bounds, Mapping), kinds, exact.split(ends, dtype))

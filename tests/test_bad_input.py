@@ -14,7 +14,11 @@ from matplotlib import pyplot
 
 import jaxmoo
 from jaxmoo import (
+    bezier,
     evolution,
+    indicators,
+    pareto,
+    plot,
     problems,
     surrogate,
 )
@@ -207,3 +211,18 @@ def test_data_as_users_hold_it(name):
                 np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-6)
             else:
                 assert repr(found) == repr(wanted)
+
+
+def test_a_transposed_table_is_answered_or_refused():
+    wide = np.random.default_rng(0).random((3, 50_000))
+    assert pareto.is_pareto_efficient(wide).all()
+    assert indicators.igd(wide[:1], wide[1:2]) == pytest.approx(np.linalg.norm(wide[0] - wide[1]))
+    np.testing.assert_allclose(bezier.fit(np.eye(3), wide, 1).model(np.eye(3)), wide, atol=1e-6)
+    for call in (
+        lambda: indicators.hypervolume(wide[:1], 1),
+        lambda: indicators.estimate_hypervolume(wide, 1, key=KEY),
+        lambda: pareto.improvement_direction(wide),
+        lambda: plot.front(wide),
+    ):
+        with pytest.raises(ValueError, match="transposed"):
+            call()

@@ -62,9 +62,7 @@ def _sinpi_near_zero(x: Array) -> Array:
 
 def total(x: Array) -> Array:
     """The sum along axis 0. Spelt out, a short one fuses with its terms; `sum` stores them."""
-    if len(x) > FUSED:
-        return x.sum(axis=0)
-    return functools.reduce(operator.add, jnp.unstack(x))
+    return x.sum(axis=0) if len(x) > FUSED else functools.reduce(operator.add, jnp.unstack(x))
 
 
 def mean(x: Array) -> Array:

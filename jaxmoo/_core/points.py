@@ -25,6 +25,7 @@ from jaxmoo._core.checks import (
 )
 from jaxmoo._core.fronts import Front
 from jaxmoo._core.pytree import pytree
+from jaxmoo._core.settings import as_count
 from jaxmoo._core.tables import in_order, labels_of
 
 _MOST_ROWS = 2**28
@@ -106,6 +107,12 @@ def directions_for(costs: ArrayLike, minimize: ArrayLike) -> ArrayLike:
     each = costs.minimize.reshape(-1, len(costs.objectives))
     require((each == each[:1]).all(axis=1), each, "The runs' directions", "the same in every run")
     return each[0]
+
+
+def limit_objectives(points: Points, most: int = 256) -> None:
+    """Refuse more objectives than a method whose cost is not linear in them can take."""
+    cure = "Points go in rows: is it transposed?"
+    as_count(points.costs.shape[-1], "The number of columns in costs", most=most, cure=cure)
 
 
 def as_mask(mask: ArrayLike | None, rows: tuple[int, ...]) -> Array:

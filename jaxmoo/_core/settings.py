@@ -35,11 +35,11 @@ def as_count(
     return count
 
 
-def check_entries(**sizes: int) -> None:
+def check_entries(most: int = MOST_ENTRIES, **sizes: int) -> None:
     """Refuse sizes whose product is more numbers than are worth trying to allocate."""
-    if math.prod(sizes.values()) > MOST_ENTRIES:
+    if math.prod(sizes.values()) > most:
         product = " times ".join(f"{name} = {size:,}" for name, size in sizes.items())
-        raise ValueError(f"{product} is past the limit of {MOST_ENTRIES:,}. Ask for fewer.")
+        raise ValueError(f"{product} is past the limit of {most:,}. Ask for fewer.")
 
 
 def as_flag(value: Any, name: str) -> bool:

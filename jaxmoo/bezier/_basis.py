@@ -9,6 +9,8 @@ import numpy as np
 
 from jaxmoo._core.boundary import like_input
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, require
+from jaxmoo._core.loops import pass_size
+from jaxmoo._core.maths import total
 from jaxmoo._core.rows import for_each_row
 from jaxmoo._core.settings import as_count
 from jaxmoo.sampling import compositions
@@ -62,6 +64,13 @@ def bernstein(t: Array, degree: int) -> Array:
     return functools.reduce(jnp.multiply, (stacked[v, table[:, v]] for v in range(len(t))))
 
 
+def in_blocks(rows: Array, n_polynomials: int) -> Array:
+    """Rows, padded with zeros, in equal blocks whose basis values stay in the cache."""
+    n_blocks = max(len(rows) * n_polynomials // pass_size(cpu=2**18, accelerator=2**25), 1)
+    rows = jnp.pad(rows, [(0, -len(rows) % n_blocks)] + [(0, 0)] * (rows.ndim - 1))
+    return rows.reshape(n_blocks, len(rows) // n_blocks, *rows.shape[1:])
+
+
 def as_params(params: ArrayLike, rows: Array = np.True_, *, name: str = "params") -> Array:
     """Checked points of the simplex. Concrete ones that were rounded are put back on it."""
     t = as_floats(params, name)
@@ -88,7 +97,7 @@ def positions(table: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _sums(t: Array) -> Array:
-    return t.sum(axis=-1) if is_traced(t) else t @ np.ones(t.shape[-1], t.dtype)
+    return total(jnp.moveaxis(t, -1, 0)) if is_traced(t) else t @ np.ones(t.shape[-1], t.dtype)
 
 
 @functools.cache

@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxmoo._core.boundary import call_wide, like_input, padded
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, in_common, is_traced, namespace
-from jaxmoo._core.loops import pass_size
 from jaxmoo._core.maths import matmul
 from jaxmoo._core.pytree import pytree, static
 from jaxmoo._core.settings import as_count, as_instance, as_list
-from jaxmoo.bezier._basis import LARGEST_DEGREE, as_params, bernstein, indices, positions
+from jaxmoo.bezier._basis import LARGEST_DEGREE, as_params, bernstein, in_blocks, indices, positions
 
 
 @pytree
@@ -91,9 +89,8 @@ def as_model(model: Any) -> Model:
 
 @functools.partial(jax.jit, static_argnames="degree")
 def evaluate(controls: Array, t: Array, degree: int) -> Array:
-    """(Q, N) values at (Q, V) parameters, in blocks that stay in the cache."""
-    n_blocks = max(len(t) * len(controls) // pass_size(cpu=2**18, accelerator=2**25), 1)
-    blocks = jnp.pad(t, ((0, -len(t) % n_blocks), (0, 0))).reshape(n_blocks, -1, t.shape[1])
+    """(Q, N) values at (Q, V) parameters."""
+    blocks = in_blocks(t, len(controls))
     offsets = (controls - controls[:1]).T  # so that a large common part is not rounded K times
     values = jax.lax.map(lambda block: matmul(offsets, bernstein(block.T, degree)).T, blocks)
     return controls[:1] + values.reshape(-1, controls.shape[1])[: len(t)]

@@ -20,12 +20,13 @@ from jaxmoo._core.checks import (
     one_per,
     require,
 )
-from jaxmoo._core.settings import as_instance
+from jaxmoo._core.settings import as_count, as_instance
 from jaxmoo._core.tables import as_samples
 from jaxmoo.bezier._basis import as_params, indices, positions
 from jaxmoo.bezier._model import Model
 
 _MOST_CONTROL_POINTS = 2048
+_MOST_VERTICES = 128  # the penalty has a row for every edge
 _MOST_BASIS_VALUES = 2**28
 
 
@@ -77,7 +78,7 @@ def as_problem(
 
 def fittable_indices(degree: int, n_vertices: int, n_samples: int) -> np.ndarray:
     """The index set, if a fit of this size is within the limits."""
-    table = indices(degree, n_vertices)
+    table = indices(degree, as_count(n_vertices, "The number of vertices", most=_MOST_VERTICES))
     if len(table) > _MOST_CONTROL_POINTS or len(table) * n_samples > _MOST_BASIS_VALUES:
         raise ValueError(
             f"{n_samples:,} samples and {len(table):,} control points are past the limits of "

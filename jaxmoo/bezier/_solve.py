@@ -9,8 +9,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxmoo._core import lbfgs
-from jaxmoo._core.maths import matmul, root
-from jaxmoo.bezier._basis import bernstein, on_simplex
+from jaxmoo._core.loops import in_turn_on_cpu
+from jaxmoo._core.maths import matmul, root, total
+from jaxmoo.bezier._basis import bernstein, in_blocks, indices, on_simplex
+from jaxmoo.bezier._model import evaluate
 from jaxmoo.bezier._problem import Problem
 from jaxmoo.bezier._smoothing import penalty_matrix, rescue_weight, whitening
 from jaxmoo.loop import Status, next_status
@@ -41,13 +43,17 @@ def solve(
     sound = on_simplex(problem.t) & jnp.isfinite(problem.values).all(axis=1)
     valid = used.any() & (sound | ~used).all() & (problem.weights >= 0).all()
     t = jnp.where(used[:, None], problem.t, 1)
-    values = jnp.where(used[:, None], problem.values, 0).T
+    values = jnp.where(used[:, None], problem.values, 0)
     weights = jnp.where(used, problem.weights, 0)
     weights /= weights.sum()
-    basis, free = bernstein((t / t.sum(axis=1, keepdims=True)).T, degree), problem.free
-    stacked = jnp.vstack([basis, values]) * root(weights)[None]
-    products, k = matmul(stacked, stacked.T), len(basis)
-    gram, moments, squares = products[:k, :k], products[:k, k:], products[k:, k:].diagonal()
+    t /= total(t.T)[:, None]
+    basis, free = bernstein(t.T, degree), problem.free  # held only where the sums are not enough
+    samples = (
+        lax.stop_gradient((t, values, weights)) if method == "direct" else (t, values, weights)
+    )
+    gram, moments, squares = in_turn_on_cpu(functools.partial(_weighted_sums, degree=degree))(
+        *samples
+    )
     spread = lax.stop_gradient(jnp.sqrt(jnp.where(squares > 0, squares, 1)))
     # The same sums for what the starting model leaves unexplained.
     left = moments - matmul(gram, problem.start)
@@ -58,7 +64,7 @@ def solve(
     penalty = penalty_matrix(problem.smoothness, rescue, degree, t.shape[1])
 
     def residuals(controls: Array) -> Array:
-        return matmul(controls.T, basis) - values
+        return matmul(controls.T, basis) - values.T
 
     if method == "direct":
         misfit = residuals(problem.start)
@@ -76,7 +82,7 @@ def solve(
             controls = controls_at(z)
             bent = jnp.square(matmul(penalty, controls) / scale[None]).sum()
             if loss is not None:
-                actual = values.T + problem.origin[None]
+                actual = values + problem.origin[None]
                 losses = _per_row(loss(actual + residuals(controls).T, actual), used)
                 return ((losses * weights).sum() / scale[0] ** 2 + bent) / 2
             if 4.0**degree * jnp.finfo(t.dtype).eps > _GRAM_ERROR:
@@ -92,7 +98,7 @@ def solve(
         controls, converged, n_steps = controls_at(found.x), found.converged, found.n_steps
         controls = jnp.where(jnp.isfinite(found.value), controls, jnp.nan)
 
-    mse = matmul(jnp.square(residuals(controls)).sum(axis=0), weights)
+    mse = matmul(weights, jnp.square(evaluate(controls, t, degree) - values)).sum()
     outcomes = {
         Status.INVALID_INPUT: ~valid,
         Status.NUMERICAL_FAILURE: ~jnp.isfinite(controls).all(),
@@ -101,6 +107,28 @@ def solve(
     }
     status = next_status(jnp.int32(Status.RUNNING), outcomes)
     return Solution(controls, mse, status, rescue > 0, n_steps)
+
+
+def _weighted_sums(t: Array, values: Array, weights: Array, degree: int) -> list[Array]:
+    """The (K, K) Gram matrix, the (K, N) moments, and the (N,) squares of the values."""
+    k = len(indices(degree, t.shape[1]))
+
+    def add(sums: list[Array], block: list[Array]) -> tuple[list[Array], None]:
+        return jax.tree.map(jnp.add, sums, of_block(*block)), None
+
+    def of_block(t: Array, values: Array, weights: Array) -> list[Array]:
+        basis = bernstein(t.T, degree)
+        if values.shape[1] > k:  # the products of the outputs with each other would dwarf the rest
+            weighted = basis * weights[None]
+            return [matmul(weighted, basis.T), matmul(weighted, values), matmul(weights, values**2)]
+        stacked = jnp.vstack([basis, values.T]) * root(weights)[None]
+        products = matmul(stacked, stacked.T)
+        return [products[:k, :k], products[:k, k:], products[k:, k:].diagonal()]
+
+    # With many polynomials a block needs as many rows, or adding the sums up would be the work.
+    blocks = [in_blocks(rows, min(k, 256)) for rows in (t, values, weights)]
+    zeros = [jnp.zeros(shape, t.dtype) for shape in ((k, k), (k, values.shape[1]), values.shape[1])]
+    return lax.scan(add, zeros, blocks)[0]
 
 
 def _per_row(losses: Array, used: Array) -> Array:

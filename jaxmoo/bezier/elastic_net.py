@@ -20,10 +20,12 @@ from jaxmoo._core.checks import (
     require,
 )
 from jaxmoo._core.maths import matmul
-from jaxmoo._core.settings import as_step_limit
+from jaxmoo._core.settings import as_count, as_step_limit
 from jaxmoo.bezier._basis import as_params
 
 __all__ = ["Solutions", "solve", "to_penalties", "to_weights"]
+
+_MOST_FEATURES = 2**14  # their covariances are held
 
 
 class Solutions(NamedTuple):
@@ -37,7 +39,8 @@ class Solutions(NamedTuple):
 def solve(x: ArrayLike, y: ArrayLike, weights: ArrayLike, *, max_steps: int = 100_000) -> Solutions:
     """Solve for (W, 3) weights at once, by accelerated proximal gradient steps with restarts.
 
-    Beck and Teboulle 2009, and O'Donoghue and Candès 2015. A step takes O(D^2) for (n, D) inputs.
+    Beck and Teboulle 2009, and O'Donoghue and Candès 2015. A step takes O(D^2) for (n, D) inputs,
+    and D is at most 16,384.
 
     Example:
         >>> solve([[0], [1], [2]], [1, 3, 5], [[1, 0, 0], [0, 1, 0]]).coefficients.round(6)
@@ -50,6 +53,7 @@ def solve(x: ArrayLike, y: ArrayLike, weights: ArrayLike, *, max_steps: int = 10
             "x, y and weights must be (n, D), (n,) and (W, 3), "
             f"not {x.shape}, {y.shape} and {t.shape}."
         )
+    as_count(x.shape[1], "The number of columns in x", most=_MOST_FEATURES)
     require(abs(x) < np.inf, x, "x", "finite")
     require(abs(y) < np.inf, y, "y", "finite")
     # The rows enter only through their moments, so their number need not be compiled for.

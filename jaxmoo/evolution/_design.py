@@ -11,7 +11,7 @@ from jaxmoo import loop
 from jaxmoo._core import exact
 from jaxmoo._core.checks import Array, ArrayLike, as_positive, as_scalar, is_traced
 from jaxmoo._core.pytree import pytree, static
-from jaxmoo._core.settings import MOST_NAMES, as_count, as_key, as_option
+from jaxmoo._core.settings import MOST_NAMES, as_count, as_key, as_option, check_entries
 from jaxmoo.evolution._genomes import Genome, UnitGenome
 from jaxmoo.evolution._niches import as_reference_directions, default_directions
 from jaxmoo.evolution._selection import LEVELS
@@ -98,6 +98,7 @@ def nsga2(
         genome: Genome | UnitGenome = bounds
     else:
         space = as_space(bounds)
+        check_entries(population=size, variables=len(space.names), most=2**32)
         rate = usual_mutation_rate(len(space.names)) if mutation_rate is None else mutation_rate
         genome = UnitGenome(
             space,

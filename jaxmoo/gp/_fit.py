@@ -28,7 +28,7 @@ from jaxmoo.gp._model import MOST_ROWS, Model
 from jaxmoo.gp._posterior import Hyperparameters, Posterior
 from jaxmoo.gp._scaling import Scaling, to_unit_range, to_unit_spread
 
-_MOST_GAPS = 2**29  # N^2 D squared differences are held
+_MOST_GAPS = 2**29  # N^2 D squared differences are held, and a factor of N^2 for each output
 
 
 def fit(
@@ -43,7 +43,7 @@ def fit(
     """Fit an independent Gaussian process to each output, with a lengthscale for each input.
 
     The hyperparameters maximise the marginal likelihood times the priors, by L-BFGS. Each step
-    takes O(N^3 + N^2 D) time; N is at most 4,096, and N^2 D at most 2^29.
+    takes O(N^3 + N^2 D) time; N is at most 4,096, N^2 D at most 2^29, and N^2 M at most 2^31.
 
     Args:
         x: (N, D) inputs, (N,), or a dict of columns. Rows may repeat.
@@ -141,10 +141,10 @@ def _scaled_data(
     """Checked inputs in the unit cube and outputs of spread 1, padded, each with its scaling."""
     as_option(kernel, "kernel", KERNELS)
     x, y = as_samples(x=x, y=y)
-    if len(x) > MOST_ROWS or len(x) * x.size > _MOST_GAPS:
+    if len(x) > MOST_ROWS or len(x) * max(x.size, y.size // 4) > _MOST_GAPS:
         raise ValueError(
-            f"x has shape {x.shape}, and the limits are N <= {MOST_ROWS:,} and N^2 D <= 2^29. "
-            "Fit to a subset."
+            f"x and y have shapes {x.shape} and {y.shape}, and the limits are N <= {MOST_ROWS:,}, "
+            "N^2 D <= 2^29 and N^2 M <= 2^31. Fit to a subset."
         )
     real = as_mask(mask, (len(x),))
     require((abs(x) < np.inf) | ~real[:, None], x, "x", "finite")

@@ -100,7 +100,8 @@ def design(
 
     With probability at least `1 - alpha`, every certificate and interval of the run is true, at
     all times at once. A setting that is given per objective or per alternative may also be one
-    value for all, or a mapping from names. A step takes O(K^2 M) time, and K is at most 10,000.
+    value for all, or a mapping from names. A step takes O(K^2 M) time, K is at most 10,000, and M
+    256.
 
     Args:
         alternatives: Names, a count, or a search's result such as `pareto.shortlist` gives. A

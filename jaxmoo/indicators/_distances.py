@@ -11,7 +11,7 @@ from jax import lax
 from jaxmoo._core.boundary import like_input, padded
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, namespace, require
 from jaxmoo._core.loops import pass_size
-from jaxmoo._core.maths import root
+from jaxmoo._core.maths import FUSED, root
 from jaxmoo._core.points import Points, as_points, cast_like, for_each_set
 from jaxmoo._core.settings import as_flag
 from jaxmoo._core.tables import like_columns
@@ -138,17 +138,26 @@ def _measure(
 
 
 def _squared_gap(rows: Array, targets: Array) -> Array:
-    return sum(jnp.square(row - target) for row, target in zip(rows, targets, strict=True))
+    return _over_objectives(jnp.square, jnp.add, rows, targets)
 
 
 def _squared_shortfall(rows: Array, targets: Array) -> Array:
-    gaps = (row - target for row, target in zip(rows, targets, strict=True))
-    return sum(jnp.square(jnp.where(gap > 0, gap, 0)) for gap in gaps)
+    return _over_objectives(
+        lambda gap: jnp.square(jnp.where(gap > 0, gap, 0)), jnp.add, rows, targets
+    )
 
 
 def _largest_shortfall(rows: Array, targets: Array) -> Array:
-    gaps = (row - target for row, target in zip(rows, targets, strict=True))
-    return functools.reduce(jnp.maximum, gaps)
+    return _over_objectives(lambda gap: gap, jnp.maximum, rows, targets)
+
+
+def _over_objectives(
+    term: Callable[[Array], Array], combine: Any, rows: Array, targets: Array
+) -> Array:
+    if len(rows) > FUSED:
+        return combine.reduce(term(rows - targets), axis=0)
+    terms = (term(row - target) for row, target in zip(rows, targets, strict=True))
+    return functools.reduce(combine, terms)
 
 
 def _nearest(gap: Gap, rows: Array, live: Array, targets: Array) -> Array:
@@ -176,8 +185,8 @@ def _mean_distance(gap: Gap, rows: Array, live: Array, targets: Array, real: Arr
     targets = jnp.where(real[:, None], targets, 0)
     # A power of two scales exactly, and keeps the squares from overflowing or vanishing.
     sizes = jnp.concatenate([jnp.where(live[:, None], rows, 0), targets])
-    largest = lax.stop_gradient(jnp.abs(sizes)).max(where=jnp.isfinite(sizes), initial=0)
-    unit = jnp.ldexp(jnp.ones_like(largest), jnp.frexp(largest)[1] * 3 // 4)
+    widest = lax.stop_gradient(jnp.abs(sizes)).max(where=jnp.isfinite(sizes), initial=0)
+    unit = jnp.ldexp(jnp.ones_like(widest), jnp.frexp(widest)[1] * 3 // 4)
     distances = root(_nearest(gap, rows / unit, live, targets / unit))
     return jnp.where(real.any(), unit * distances.mean(where=real), jnp.inf)
 

@@ -12,12 +12,13 @@ from jax import lax
 from jaxmoo._core.boundary import like_input
 from jaxmoo._core.checks import Array, ArrayLike
 from jaxmoo._core.loops import pass_size, repeat, take, true_indices
-from jaxmoo._core.points import Points, for_each_set
+from jaxmoo._core.points import Points, for_each_set, limit_objectives
 from jaxmoo._core.settings import as_count, as_key
 from jaxmoo.indicators._reference import inside_box, with_reference
 
 _REPLICATES = 8
 _MOST_SAMPLES = 2**26
+_MOST_OBJECTIVES = 1024
 _ROUNDING = 2.0**-24
 _ROWS_PER_PASS = 16
 
@@ -39,7 +40,7 @@ def estimate_hypervolume(
     mask: ArrayLike | None = None,
     violation: ArrayLike | None = None,
 ) -> Estimate:
-    """Estimate the hypervolume in O(n_samples N M) time, for any number of objectives.
+    """Estimate the hypervolume in O(n_samples N M) time, for up to 1,024 objectives.
 
     Seen from the reference, the dominated region reaches a known length in each direction, and
     its volume is the mean M-th power of that length (Deng and Zhang 2019, "Approximating
@@ -57,6 +58,7 @@ def estimate_hypervolume(
         (2.75, True)
     """
     points, reference = with_reference(costs, reference, minimize, mask, violation)
+    limit_objectives(points, _MOST_OBJECTIVES)
     n_samples = as_count(n_samples, "n_samples", most=_MOST_SAMPLES)
     n_objectives = points.costs.shape[-1]
     size = 2 ** max(round(math.log2(n_samples / (_REPLICATES * n_objectives))), 4)

@@ -78,9 +78,10 @@ class FrontResult(Front):
         columns = zip(self.objectives, y.T, strict=True) if len(y) else ()
         ranges = [f"- {name}: {c.min():.6g} to {c.max():.6g}" for name, c in columns]
         title = f"Pareto front of {len(y):,} point{'s' * (len(y) != 1)} after {effort}"
-        return "\n".join([title, *ranges, *self._remarks()])
+        return "\n".join([title, *ranges, *self.remarks()])
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
+        """More lines for the printed summary."""
         return []
 
 

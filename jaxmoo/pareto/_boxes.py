@@ -20,7 +20,7 @@ from jax import Array, lax
 from jaxmoo._core.boundary import padded_size
 from jaxmoo._core.checks import is_traced
 from jaxmoo._core.loops import cumulative, get, take, true_indices
-from jaxmoo._core.points import Points
+from jaxmoo._core.points import Points, limit_objectives
 from jaxmoo._core.sorting import inverse, lexsort, sort_keys
 from jaxmoo.pareto._dominance import front_of
 from jaxmoo.pareto._pairs import WORD, bit, intersect_objectives
@@ -152,6 +152,7 @@ def make_room(
     points: Points, limit: int, cure: str, *others: Any, front_only: bool = True
 ) -> tuple[Points, int]:
     """Mask the dominated rows of a large concrete set, and size the walk for the rest."""
+    limit_objectives(points)
     count, traced = points.mask.shape[-1], is_traced(points, others)
     if not traced and count > min(limit, _FEW_ROWS):
         points = front_of(points) if front_only else points

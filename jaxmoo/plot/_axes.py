@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxmoo._core.checks import ArrayLike
-from jaxmoo._core.points import Points, as_points
+from jaxmoo._core.points import Points, as_points, limit_objectives
 from jaxmoo._core.settings import as_instance, as_list
 from jaxmoo._core.tables import labels_of
 
@@ -53,6 +53,7 @@ def one_set(
     points = as_points(costs, minimize, mask, violation, floats=True)
     if points.costs.ndim != 2:
         raise ValueError(f"costs must be one (N, M) set, but has shape {points.costs.shape}.")
+    limit_objectives(points)
     if objectives and points.costs.shape[1] not in objectives:
         allowed = " or ".join(map(str, objectives))
         raise ValueError(f"costs must have {allowed} objectives here, not {points.costs.shape[1]}.")

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmoo._core.checks import Array
-from jaxmoo._core.maths import cospi, mean, power, sinpi, total
+from jaxmoo._core.maths import FUSED, cospi, mean, power, sinpi, total
 from jaxmoo._core.settings import as_count
 from jaxmoo.problems._fronts import efficient_parameters, on_cube, on_simplex, rowwise
 from jaxmoo.problems._problem import Facts, problem
@@ -120,7 +120,10 @@ def _mean_after(y: Array) -> Array:
 
 def _nonseparable(y: Array) -> Array:
     half = math.ceil(len(y) / 2)
-    gaps = sum(jnp.abs(y - one) for one in jnp.unstack(y))
+    if len(y) <= FUSED:
+        gaps = sum(jnp.abs(y - one) for one in jnp.unstack(y))
+    else:  # in order, each value is above those before it and below those after it
+        gaps = 2 * jnp.sort(y) * jnp.arange(1 - len(y), len(y), 2, dtype=y.dtype)
     return total(y + gaps) / (half * (1 + 2 * len(y) - 2 * half))
 
 

@@ -95,7 +95,9 @@ def posterior(design: Design, hyperparameters: Hyperparameters, data: Data) -> _
 
 def on_enough_rows(function: Callable[..., Any], n_rows: Any, budget: int, *args: Any) -> Any:
     """`function(*args, size=)`, compiled, for the least of a few sizes that holds `n_rows`."""
-    sizes = [size for size in (_FEWEST_ROWS << i for i in range(6)) if size < budget] + [budget]
+    # A size that is close to the budget would save less than its compilation costs.
+    sizes = [size for size in (_FEWEST_ROWS << i for i in range(6)) if 1.5 * size < budget]
+    sizes.append(budget)
     if not is_traced(n_rows):
         return function(*args, size=next((size for size in sizes if size >= n_rows), budget))
     branches = [functools.partial(function, size=size) for size in sizes]

@@ -49,7 +49,7 @@ class Result(FrontResult):
         """`n_evaluations`, as SciPy calls it."""
         return self.n_evaluations
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
         lines = [f"- {self.failed.sum():,} evaluations failed"] if self.failed.any() else []
         if self.reference is not None and np.isfinite(self.reference).all():
             lines.append(f"- Reference point: {listing(f'{at:.6g}' for at in self.reference)}")

@@ -16,10 +16,13 @@ def objectives_and_violation(problem, x):
 
 
 @pytest.mark.parametrize(
-    ("name", "n_objectives"), [(name, None) for name in IN_PYMOO] + [(name, 5) for name in SCALABLE]
+    ("name", "n_variables", "n_objectives"),
+    [(name, None, None) for name in IN_PYMOO]
+    + [(name, None, 5) for name in SCALABLE]
+    + [("wfg6", 60, 3)],
 )
-def test_agrees_with_pymoo(name, n_objectives):
-    problem = problems.get(name, n_objectives=n_objectives)
+def test_agrees_with_pymoo(name, n_variables, n_objectives):
+    problem = problems.get(name, n_variables, n_objectives)
     peer, x = in_pymoo(problem), inside(problem, np.random.default_rng(0), 500)
     ours, theirs = (np.column_stack(jax.tree.leaves(f(x))) for f in (problem, peer.evaluate))
     assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
