@@ -21,7 +21,7 @@ for name, ax in zip(names, panels.flat, strict=False):
     problem = problems.get(name, n_variables=8)
 
     def hypervolume(state, reference=problem.reference):
-        return indicators.hypervolume(jaxmoo.summarize(state).front_y, reference)
+        return indicators.hypervolume(jaxmoo.summarize(state), reference)
 
     for algorithm in algorithms:
         design = algorithm(problem.bounds, problem.n_objectives, budget=5000, population=50)

@@ -33,6 +33,4 @@ variables = {
 design = surrogate.design(variables, ["error", "log10_nodes"], budget=30)
 result = jaxmoo.summarize(jaxmoo.run_python(jaxmoo.initialize(design, jax.random.key(0)), evaluate))
 print(result)
-front = pd.DataFrame(result.table())
-print(front.to_string(index=False))
-print("\nA balanced choice:\n", front.iloc[pareto.choose(result.front_y, [1, 1])].to_string())
+print("\nA balanced choice:", result.subset(pareto.choose(result, [1, 1])), sep="\n")

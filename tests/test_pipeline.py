@@ -50,6 +50,7 @@ def test_a_subset_is_a_result(found):
 def test_a_shortlist_is_certified_with_the_function_of_the_search(found, tmp_path):
     short, rng = pareto.shortlist(found, 3), np.random.default_rng(0)
     assert_array_equal(short.front_y[[0, -1]], found.front_y[[0, -1]])
+    assert repr(short).splitlines()[1].split()[:2] == ["time", "cost"]
     fresh = jaxmoo.initialize(identification.design(short, noise_scale=0.05, epsilon=0.05))
 
     def noisy(x):

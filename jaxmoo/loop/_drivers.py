@@ -17,6 +17,8 @@ from jaxmoo.loop._protocol import State, Status
 from jaxmoo.loop._verbs import is_running, single_run, summarize, update
 
 _NEVER = np.iinfo(np.int32).max
+_BAR = "{l_bar}{bar}| {n:,.7g}/{total:,.7g} [{elapsed}<{remaining}]"
+_COUNTER = "{n:,.7g} spent [{elapsed}]"
 
 
 @pytree
@@ -96,9 +98,9 @@ def run_python(
             raise ValueError("A resumed run cannot record its past: give at or checkpoint.")
         state = _resumed(single_run(state), as_path(checkpoint, "checkpoint"))
     spent, budget = single_run(state).spending()
-    total = budget if math.isfinite(budget) else None
+    total, layout = (budget, _BAR) if math.isfinite(budget) else (None, _COUNTER)
     records: list[History] = []
-    with tqdm(total=total, initial=spent, unit_scale=True, disable=not progress) as bar:
+    with tqdm(total=total, initial=spent, bar_format=layout, disable=not progress) as bar:
         try:
             for count in (*(() if at is None else at), until):
                 while is_running(state) and int(state.n_evaluations) < min(count, until):

@@ -1,6 +1,7 @@
 """The result of a search: a front."""
 
 import dataclasses
+import itertools
 from typing import Any, Self
 
 import jax
@@ -20,6 +21,9 @@ from jaxmoo._core.points import per_row
 from jaxmoo._core.pytree import pytree, static
 from jaxmoo._core.tables import with_inputs
 from jaxmoo.loop._protocol import Status, require_one_run, tally
+
+_MOST_ROWS_SHOWN = 10
+_MOST_COLUMNS_SHOWN = 10
 
 
 @pytree
@@ -76,9 +80,11 @@ class FrontResult(Front):
         y = np.asarray(self.front_y)[np.asarray(self.front_mask)]
         effort = f"{self.n_evaluations:,} evaluations ({Status(int(self.status)).name})"
         columns = zip(self.objectives, y.T, strict=True) if len(y) else ()
-        ranges = [f"- {name}: {c.min():.6g} to {c.max():.6g}" for name, c in columns]
+        lines = [f"- {name}: {c.min():.6g} to {c.max():.6g}" for name, c in columns]
+        if 0 < len(y) <= _MOST_ROWS_SHOWN and len(table := self.table()) <= _MOST_COLUMNS_SHOWN:
+            lines = _as_text(table) if all(np.ndim(c) == 1 for c in table.values()) else lines
         title = f"Pareto front of {len(y):,} point{'s' * (len(y) != 1)} after {effort}"
-        return "\n".join([title, *ranges, *self.remarks()])
+        return "\n".join([title, *lines, *self.remarks()])
 
     def remarks(self) -> list[str]:
         """More lines for the printed summary."""
@@ -92,3 +98,15 @@ def front_rows(x: Any, y: Array, efficient: Array, minimize: Array) -> tuple[Any
     rows = np.flatnonzero(efficient)
     rows = rows[np.argsort(y[rows, 0] if minimize[0] else -y[rows, 0], kind="stable")]
     return jax.tree.map(lambda values: values[rows], x), y[rows]
+
+
+def _as_text(table: dict[str, Any]) -> list[str]:
+    """The lines of a table with numbered rows."""
+
+    def aligned(name: str, values: Any) -> list[str]:
+        cells = [name, *(f"{v:.6g}" if isinstance(v, np.floating) else str(v) for v in values)]
+        return [cell.rjust(max(map(len, cells))) for cell in cells]
+
+    numbered = {"": range(len(next(iter(table.values()))))} | table
+    columns = itertools.starmap(aligned, numbered.items())
+    return ["  ".join(cells) for cells in zip(*columns, strict=True)]

@@ -78,9 +78,12 @@ def as_text(name: Any) -> str:
     return str(name).replace("$", r"\$")
 
 
-def label_axes(ax: "Axes", labels: Sequence[str]) -> None:
+def label_axes(ax: Any, labels: Sequence[str]) -> None:
     """Name the two or three axes."""
     ax.set(**dict(zip(("xlabel", "ylabel", "zlabel"), labels, strict=False)))
+    if ax.name == "3d":  # by default the numbers run into each other, and the labels off the edge
+        ax.locator_params(nbins=4)
+        ax.set_box_aspect(None, zoom=0.87)
 
 
 def legend(ax: "Axes") -> None:

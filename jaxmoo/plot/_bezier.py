@@ -1,5 +1,6 @@
 """A Bézier curve or triangle with its control net."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -62,7 +63,7 @@ def _draw_surface(ax: Any, simplex: simplices.Model, shown: list[int]) -> None:
     if simplex.n_vertices == 2:
         ax.plot(*surface.T, color=BLUE, **named("Model"))
         return
-    draw = ax.plot_trisurf if len(shown) == 3 else ax.triplot
+    draw = functools.partial(ax.plot_trisurf, **named("Model")) if len(shown) == 3 else ax.triplot
     mesh = Triangulation(t[:, 0] + t[:, 1] / 2, t[:, 1]).triangles
     draw(*surface.T, triangles=mesh, color=BLUE, alpha=0.35, linewidth=0.3)
 

@@ -26,7 +26,8 @@ def uncertain_front(
 ) -> "Axes":
     """Each alternative's mean and intervals in two objectives, coloured by its certificate.
 
-    The dashed staircase is the front of the means. An alternative with no evaluation is left out.
+    If there are no others, a dashed staircase is the front of the means. An alternative with no
+    evaluation is left out.
 
     Args:
         result: An identification's result or state.
@@ -58,8 +59,9 @@ def uncertain_front(
             label = status.replace("_", " ").capitalize()
             target.scatter(x, y, s=28, color=colour, zorder=3, **named(label))
     minimize = np.array([found.design.minimize[names.index(name)] for name in chosen])
-    best = mean[pareto.is_pareto_efficient(mean, minimize)]
-    staircase(target, along_front(best, minimize), color="k", linestyle="--", linewidth=0.7)
+    if len(names) == 2:  # with more, optimal alternatives would lie behind it
+        best = along_front(mean[pareto.is_pareto_efficient(mean, minimize)], minimize)
+        staircase(target, best, color="k", linestyle="--", linewidth=0.7)
     labelled = seen if seen.sum() <= _MOST_NAMED else seen & found.plausible
     for k in np.flatnonzero(labelled) if labelled.sum() <= _MOST_NAMED else ():
         # Names of plausible and dropped alternatives go to opposite sides, since these lie close.
@@ -73,6 +75,7 @@ def uncertain_front(
             va="bottom" if side[1] > 0 else "top",
             size="small",
         )
+    target.locator_params(nbins=6)
     label_axes(target, [as_text(name) for name in chosen])
     legend(target)
     return target

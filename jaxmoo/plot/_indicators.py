@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxmoo import indicators, pareto
 from jaxmoo._core.checks import ArrayLike, as_floats, one_per, require
+from jaxmoo._core.maths import extremes
 from jaxmoo._core.points import as_directions, directions_for
 from jaxmoo.plot._axes import (
     ORANGE,
@@ -122,8 +123,11 @@ def knee(
     values = one_set(costs, minimize, mask, objectives=[2, 3]).costs
     found = pareto.knee(costs, minimize, complexity=complexity, mask=mask, violation=violation)
     target = front(costs, minimize, mask=mask, violation=violation, names=names, ax=ax)
-    if complexity is not None and not (values[:, 1 - complexity] <= 0).any():
-        target.set(**{"xscale" if complexity else "yscale": "log"})
+    if complexity is not None:
+        errors = values[:, 1 - complexity]
+        least, greatest = extremes(errors, np.isfinite(errors))
+        if 0 < 10 * least < greatest:
+            target.set(**{"xscale" if complexity else "yscale": "log"})
     if not found:
         target.set_title("No clear knee")
         return target

@@ -63,7 +63,6 @@ def surfaces(
     panels, slices = _slices(models, bounds, at, resolution, input_names, names, ax, three_d=True)
     for panel, mesh, values, labels in slices:
         panel.plot_surface(*mesh, values, cmap="viridis", linewidth=0)
-        panel.set_box_aspect(None, zoom=0.85)
         label_axes(panel, labels)
     return panels
 
