@@ -77,7 +77,7 @@ def model(control_points: ArrayLike, degree: int, n_vertices: int) -> Model:
         array([0.25, 0.25])
     """
     controls, count = as_floats(control_points, "control_points"), len(indices(degree, n_vertices))
-    if controls.ndim != 2 or len(controls) != count:
+    if controls.ndim != 2 or len(controls) != count or not controls.size:
         raise ValueError(f"control_points must have shape ({count}, N), not {controls.shape}.")
     return Model(int(degree), int(n_vertices), controls)
 

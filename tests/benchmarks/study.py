@@ -1,5 +1,6 @@
-"""Studies at scale, each in a new process, on Linux: `python -m tests.benchmarks.study`."""
+"""Studies at scale, on Linux: `python -m tests.benchmarks.study`."""
 
+import functools
 import multiprocessing
 import os
 import resource
@@ -11,7 +12,7 @@ import jax
 
 from jaxmoo import evolution, problems, study
 from tests.benchmarks.evolution import pymoo
-from tests.benchmarks.timing import header, row
+from tests.benchmarks.timing import header, row, seconds
 from tests.instances import simulate_six, six_alternatives
 
 
@@ -48,7 +49,19 @@ def in_pymoo(seed):
     return len(pymoo(problems.get("zdt1"), 25_000, seed))
 
 
-def main():
+def on_an_accelerator():
+    header("Whole studies", "Runs of", "Number", "s", "First call, s")
+    zdt1 = problems.get("zdt1")
+    for name, design, f, n_runs in (
+        ("NSGA-II, 25,000 evaluations", evolution.nsga2(zdt1.bounds, 2, budget=25_000), zdt1, 1000),
+        ("identification", six_alternatives(), simulate_six, 10_000),
+    ):
+        keys = jax.random.split(jax.random.key(0), n_runs)
+        first, later = seconds(functools.partial(study.run, design, f, keys, progress=False))
+        row(name, f"{n_runs:,}", f"{later:.2f}", f"{first:.1f}")
+
+
+def on_cpu_cores():
     header("Time and memory", "Runs of", "Number", "s", "Peak MB")
     for kind in ("NSGA-II", "identification"):
         for n_runs in (2500, 10_000):
@@ -87,4 +100,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    if jax.default_backend() == "cpu":
+        on_cpu_cores()
+    else:
+        on_an_accelerator()
