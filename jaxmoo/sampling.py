@@ -59,9 +59,8 @@ def halton(key: Array, n: int, bounds: int | ArrayLike) -> Array:
         True
     """
     box = _box(bounds)
-    as_count(
-        len(box), "The length of bounds", most=_MOST_HALTON_VARIABLES, cure="Use latin_hypercube."
-    )
+    cure = "Use latin_hypercube."
+    as_count(len(box), "The length of bounds", most=_MOST_HALTON_VARIABLES, cure=cure)
     n, size = _sizes(n, len(box))
     return _scaled(_first(n, _halton(as_key(key), size, len(box))), box)
 

@@ -32,7 +32,10 @@ def test_a_result_stands_for_its_front_with_its_directions_and_names(found):
     assert pareto.is_pareto_efficient(found).all()
     assert indicators.hypervolume(found, reference) == indicators.hypervolume(y, [2, 0], MINIMIZE)
     assert pareto.choose(found, {NAMES[1]: 1, NAMES[0]: 0}) == y[:, 1].argmax()
-    assert indicators.igd(pd.DataFrame(y[:, ::-1], columns=NAMES[::-1]), found) == 0
+    better = pd.DataFrame(y[:, ::-1] + [[1, 0]], columns=NAMES[::-1])
+    assert indicators.igd_plus(better, found) == 0
+    assert pareto.dominates(better, found).all()
+    assert_array_equal(indicators.attainment([found, found]).surface(0), y)
     curve = bezier.fit_front(found, 2)
     assert_array_equal(curve.params, bezier.fit_front(y, 2, minimize=MINIMIZE).params)
     for ax in (plot.front(found), plot.knee(found), plot.bezier(curve, found)):

@@ -123,3 +123,10 @@ def run_starts(values: Array) -> Array:
     """For each entry, where its run of equal neighbours begins."""
     places = jnp.arange(len(values), dtype=jnp.int32)
     return lax.cummax(jnp.where(values != jnp.roll(values, 1), places, 0))
+
+
+def in_blocks(rows: Array, n_blocks: int) -> Array:
+    """Rows, padded with zeros, in equal blocks along a new first axis. There is at least one."""
+    n_blocks = max(n_blocks, 1)
+    rows = jnp.pad(rows, [(0, -len(rows) % n_blocks)] + [(0, 0)] * (rows.ndim - 1))
+    return rows.reshape(n_blocks, len(rows) // n_blocks, *rows.shape[1:])

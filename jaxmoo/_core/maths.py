@@ -98,6 +98,5 @@ def rough_extreme(values: Array, pick: Callable[..., Array]) -> tuple[Array, Arr
     bits = lax.bitcast_convert_type(values, jnp.int64 if values.dtype.itemsize == 8 else jnp.int32)
     best = pick(bits & -FUSED | lax.broadcasted_iota(bits.dtype, bits.shape, 0), axis=0)
     best = lax.optimization_barrier(best)
-    return lax.bitcast_convert_type(best & -FUSED, values.dtype), (best & FUSED - 1).astype(
-        jnp.int32
-    )
+    places = (best & FUSED - 1).astype(jnp.int32)
+    return lax.bitcast_convert_type(best & -FUSED, values.dtype), places

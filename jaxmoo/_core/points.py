@@ -98,6 +98,7 @@ def directions_for(costs: ArrayLike, minimize: ArrayLike) -> ArrayLike:
     if minimize is not True:
         columns = labels_of(costs)
         return minimize if columns is None else in_order(minimize, columns, "minimize")
+    costs = costs[0] if isinstance(costs, list | tuple) and costs else costs  # a list of runs
     if not isinstance(costs, Front):
         return minimize
     if costs.minimize is None:
@@ -107,6 +108,15 @@ def directions_for(costs: ArrayLike, minimize: ArrayLike) -> ArrayLike:
     each = costs.minimize.reshape(-1, len(costs.objectives))
     require((each == each[:1]).all(axis=1), each, "The runs' directions", "the same in every run")
     return each[0]
+
+
+def directions_between(costs: ArrayLike, others: ArrayLike, minimize: ArrayLike) -> ArrayLike:
+    """`directions_for` two sets, of which either may be a result."""
+    if minimize is True and isinstance(others, Front) and not isinstance(costs, Front):
+        minimize = directions_for(others, minimize)
+        if labels_of(costs) and labels_of(others):
+            minimize = dict(zip(others.objectives, minimize, strict=True))
+    return directions_for(costs, minimize)
 
 
 def limit_objectives(points: Points, most: int = 256) -> None:
@@ -150,9 +160,8 @@ def for_each_set(
     sets = (points.costs, points.mask, points.violation, rowwise)
     if n_rows == 0 or not is_traced(sets, points.minimize, shared):
         # The more work a call holds, the less of it may go to padding.
-        size = padded_size(
-            n_rows, fine_from=8192 / max(math.prod(batch), 1), steps=8 if batch else 2
-        )
+        n_sets = max(math.prod(batch), 1)
+        size = padded_size(n_rows, fine_from=8192 / n_sets, steps=8 if batch else 2)
         sets = jax.tree.map(functools.partial(_pad_rows, size=size, axis=axis), sets)
     options = tuple(static.items())
     result = call_wide(_mapped, sets, points.minimize, shared, kernel=kernel, options=options)

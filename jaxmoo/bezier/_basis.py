@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxmoo._core.boundary import like_input
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, require
-from jaxmoo._core.loops import pass_size
+from jaxmoo._core.loops import in_blocks, pass_size
 from jaxmoo._core.maths import total
 from jaxmoo._core.rows import for_each_row
 from jaxmoo._core.settings import as_count
@@ -64,11 +64,9 @@ def bernstein(t: Array, degree: int) -> Array:
     return functools.reduce(jnp.multiply, (stacked[v, table[:, v]] for v in range(len(t))))
 
 
-def in_blocks(rows: Array, n_polynomials: int) -> Array:
-    """Rows, padded with zeros, in equal blocks whose basis values stay in the cache."""
-    n_blocks = max(len(rows) * n_polynomials // pass_size(cpu=2**18, accelerator=2**25), 1)
-    rows = jnp.pad(rows, [(0, -len(rows) % n_blocks)] + [(0, 0)] * (rows.ndim - 1))
-    return rows.reshape(n_blocks, len(rows) // n_blocks, *rows.shape[1:])
+def in_cached_blocks(rows: Array, n_polynomials: int) -> Array:
+    """Rows in blocks whose basis values stay in the cache."""
+    return in_blocks(rows, len(rows) * n_polynomials // pass_size(cpu=2**18, accelerator=2**25))
 
 
 def as_params(params: ArrayLike, rows: Array = np.True_, *, name: str = "params") -> Array:

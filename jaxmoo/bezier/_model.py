@@ -12,7 +12,14 @@ from jaxmoo._core.checks import Array, ArrayLike, as_floats, in_common, is_trace
 from jaxmoo._core.maths import matmul
 from jaxmoo._core.pytree import pytree, static
 from jaxmoo._core.settings import as_count, as_instance, as_list
-from jaxmoo.bezier._basis import LARGEST_DEGREE, as_params, bernstein, in_blocks, indices, positions
+from jaxmoo.bezier._basis import (
+    LARGEST_DEGREE,
+    as_params,
+    bernstein,
+    in_cached_blocks,
+    indices,
+    positions,
+)
 
 
 @pytree
@@ -90,7 +97,7 @@ def as_model(model: Any) -> Model:
 @functools.partial(jax.jit, static_argnames="degree")
 def evaluate(controls: Array, t: Array, degree: int) -> Array:
     """(Q, N) values at (Q, V) parameters."""
-    blocks = in_blocks(t, len(controls))
+    blocks = in_cached_blocks(t, len(controls))
     offsets = (controls - controls[:1]).T  # so that a large common part is not rounded K times
     values = jax.lax.map(lambda block: matmul(offsets, bernstein(block.T, degree)).T, blocks)
     return controls[:1] + values.reshape(-1, controls.shape[1])[: len(t)]

@@ -77,12 +77,9 @@ def solve_weighted_sums(
     first, t = _as_start(start), as_params(weights, name="weights")
     if t.ndim != 2 or not len(t):
         raise ValueError(f"weights must have shape (n, M) with rows, not {t.shape}.")
-    function, steps = (
-        callable_pytree(objectives, "objectives"),
-        as_step_limit(max_steps, "max_steps"),
-    )
+    function = callable_pytree(objectives, "objectives")
     rows = t if is_traced(t) else np.resize(t, (padded_size(len(t), fine_from=16), t.shape[1]))
-    solved = _solve(function, first, rows, steps)
+    solved = _solve(function, first, rows, as_step_limit(max_steps, "max_steps"))
     return tuple(a[: len(t)] for a in (solved if is_traced(solved) else to_host(solved)))
 
 

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jaxmoo._core import lbfgs
 from jaxmoo._core.loops import in_turn_on_cpu
 from jaxmoo._core.maths import matmul, root, total
-from jaxmoo.bezier._basis import bernstein, in_blocks, indices, on_simplex
+from jaxmoo.bezier._basis import bernstein, in_cached_blocks, indices, on_simplex
 from jaxmoo.bezier._model import evaluate
 from jaxmoo.bezier._problem import Problem
 from jaxmoo.bezier._smoothing import penalty_matrix, rescue_weight, whitening
@@ -48,12 +48,11 @@ def solve(
     weights /= weights.sum()
     t /= total(t.T)[:, None]
     basis, free = bernstein(t.T, degree), problem.free  # held only where the sums are not enough
-    samples = (
-        lax.stop_gradient((t, values, weights)) if method == "direct" else (t, values, weights)
-    )
-    gram, moments, squares = in_turn_on_cpu(functools.partial(_weighted_sums, degree=degree))(
-        *samples
-    )
+    samples = (t, values, weights)
+    if method == "direct":  # which is differentiated, and needs the sums only to judge the samples
+        samples = lax.stop_gradient(samples)
+    weighted_sums = in_turn_on_cpu(functools.partial(_weighted_sums, degree=degree))
+    gram, moments, squares = weighted_sums(*samples)
     spread = lax.stop_gradient(jnp.sqrt(jnp.where(squares > 0, squares, 1)))
     # The same sums for what the starting model leaves unexplained.
     left = moments - matmul(gram, problem.start)
@@ -126,7 +125,7 @@ def _weighted_sums(t: Array, values: Array, weights: Array, degree: int) -> list
         return [products[:k, :k], products[:k, k:], products[k:, k:].diagonal()]
 
     # With many polynomials a block needs as many rows, or adding the sums up would be the work.
-    blocks = [in_blocks(rows, min(k, 256)) for rows in (t, values, weights)]
+    blocks = [in_cached_blocks(rows, min(k, 256)) for rows in (t, values, weights)]
     zeros = [jnp.zeros(shape, t.dtype) for shape in ((k, k), (k, values.shape[1]), values.shape[1])]
     return lax.scan(add, zeros, blocks)[0]
 

@@ -9,7 +9,7 @@ from jax import lax
 
 from jaxmoo import sampling
 from jaxmoo._core.checks import Array, ArrayLike, as_positive, require
-from jaxmoo._core.loops import run_starts, take
+from jaxmoo._core.loops import in_blocks, run_starts, take
 from jaxmoo._core.maths import FUSED, extremes, rough_extreme, total
 from jaxmoo._core.points import Points
 from jaxmoo._core.sorting import inverse, lexsort, sort_keys
@@ -70,10 +70,7 @@ def _nearest_directions(rows: Array, unit: Array) -> Array:
         group = jnp.argmax(lengths, axis=0).astype(jnp.int32)
         return FUSED * group + jnp.take_along_axis(members, group[None], axis=0)[0]
 
-    n_blocks = -(-len(rows) * len(unit) // _PAIRS_AT_ONCE)
-    blocks = jnp.pad(rows, ((0, -len(rows) % n_blocks), (0, 0))).reshape(
-        n_blocks, -1, rows.shape[1]
-    )
+    blocks = in_blocks(rows, len(rows) * len(unit) // _PAIRS_AT_ONCE)
     return jnp.minimum(lax.map(nearest, blocks).ravel()[: len(rows)], len(unit) - 1)
 
 

@@ -5,7 +5,6 @@ import math
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
@@ -20,7 +19,7 @@ from jaxmoo._core.checks import (
     require,
 )
 from jaxmoo._core.factors import factorised, with_noise
-from jaxmoo._core.loops import pass_size
+from jaxmoo._core.loops import in_blocks, pass_size
 from jaxmoo._core.maths import matmul
 from jaxmoo._core.pytree import pytree, static
 from jaxmoo._core.settings import as_count, as_key, check_entries
@@ -132,8 +131,8 @@ class Model:
 
 @functools.partial(jax.jit, static_argnames="kernel")
 def _predict(posterior: Posterior, x: Array, kernel: str) -> tuple[Array, Array]:
-    size = max(min(len(x), pass_size(cpu=256, accelerator=4096)), 1)
-    blocks = jnp.pad(x, ((0, -len(x) % size), (0, 0))).reshape(-1, size, x.shape[1])
+    blocks = in_blocks(x, len(x) // pass_size(cpu=256, accelerator=4096))
+
     results = lax.map(lambda block: _posterior.predict(kernel, posterior, block), blocks)
     return jax.tree.map(lambda a: a.swapaxes(1, 2).reshape(-1, a.shape[1])[: len(x)], results)
 

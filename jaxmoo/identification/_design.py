@@ -138,13 +138,11 @@ def design(
         alternatives, x = _points_of(alternatives)
     elif objectives is None:
         raise TypeError("objectives is missing: give their names, or a count.")
-    alternatives = as_names(
-        alternatives, "alternatives", prefix="", start=0, most=_MOST_ALTERNATIVES
-    )
+    names = as_names(alternatives, "alternatives", prefix="", start=0, most=_MOST_ALTERNATIVES)
     objectives = as_names(objectives, "objectives", prefix="f", most=_MOST_OBJECTIVES)
     inputs = None if x is None else _inputs.as_inputs(x)
-    if inputs is not None and (count := _inputs.count(inputs)) != len(alternatives):
-        raise ValueError(f"x has {count:,} rows, but there are {len(alternatives):,} alternatives.")
+    if inputs is not None and (count := _inputs.count(inputs)) != len(names):
+        raise ValueError(f"x has {count:,} rows, but there are {len(names):,} alternatives.")
     if (bounds is None) == (noise_scale is None):
         raise ValueError(
             "Give either bounds=(low, high) for bounded evaluations, or noise_scale= for "
@@ -159,15 +157,15 @@ def design(
         exact_bounds, unit = settings.bounds(bounds)
     epsilon = settings.per_objective(epsilon, "epsilon")
     settings.demand((epsilon >= 0) & (epsilon < math.inf), epsilon, "epsilon", "finite and >= 0")
-    cost = as_floats(in_order(cost, alternatives, "cost"), "cost")
-    cost = settings.positive(one_per(cost, len(alternatives), "cost", "alternative"), "cost")
+    cost = as_floats(in_order(cost, names, "cost"), "cost")
+    cost = settings.positive(one_per(cost, len(names), "cost", "alternative"), "cost")
     alpha, budget = as_scalar(alpha, "alpha"), as_scalar(budget, "budget")
     settings.demand((alpha > 0) & (alpha < 1), alpha, "alpha", "between 0 and 1")
     settings.demand(budget >= 0, budget, "budget", "at least 0")
 
     dtype = exact.float_type()
     return Design(
-        alternatives=alternatives,
+        alternatives=names,
         objectives=objectives,
         discard=as_option(discard, "discard", ("epsilon", "exact")),
         batch=as_count(batch, "batch", most=_LARGEST_BATCH),

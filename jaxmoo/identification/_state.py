@@ -18,11 +18,9 @@ from jaxmoo._core.pytree import pytree
 from jaxmoo._core.settings import as_instance
 from jaxmoo.identification import _evidence, _inputs, _result, _rows, _rule
 from jaxmoo.identification._design import Design
+from jaxmoo.identification._planning import budget_left, planned
 from jaxmoo.identification._sums import Sums, added
 from jaxmoo.loop import Proposal, Status
-
-_MOST_EVALUATIONS = 2**30
-_NEAR_TIE = 0.999  # equal counts often give equal widths, and rounding must not choose among them
 
 
 @pytree
@@ -120,7 +118,7 @@ def start(design: Design) -> State:
         first_budget=design.budget,
         refused=jnp.full(2, -1, jnp.int32),
     )
-    return _plan(state)
+    return planned(state)
 
 
 def extend_budget(state: State, budget: ArrayLike) -> State:
@@ -143,7 +141,7 @@ def _extend(state: State, budget: Array) -> State:
         return jax.vmap(_extend, (0, None))(state, budget)
     design = dataclasses.replace(state.design, budget=jnp.fmax(budget, state.design.budget))
     status = jnp.where(state.status == int(Status.BUDGET), int(Status.RUNNING), state.status)
-    return _plan(dataclasses.replace(state, design=design, status=status))
+    return planned(dataclasses.replace(state, design=design, status=status))
 
 
 @jax.jit
@@ -154,7 +152,7 @@ def _absorb(state: State, rows: _rows.Rows, origin: Array) -> State:
     # An evaluation that turned out dearer than declared has been paid for, so it is kept.
     foreseen = jnp.minimum(rows.cost, design.cost[rows.alternative]).sum()
     faulty = rows.faults.any()
-    refuse = running & (faulty | (foreseen > _budget_left(state, slack=2)))
+    refuse = running & (faulty | (foreseen > budget_left(state, slack=2)))
     row, column = jnp.divmod(jnp.argmax(rows.faults).astype(jnp.int32), rows.faults.shape[1])
     fault = jnp.stack([rows.alternative[row], jnp.where(faulty, column, _result.OVER_BUDGET)])
     rows = rows._replace(mask=rows.mask & running & ~refuse)
@@ -170,7 +168,7 @@ def _absorb(state: State, rows: _rows.Rows, origin: Array) -> State:
         sums=sums,
         sum_errors=sum_errors,
     )
-    return _plan(_test_pairs(_bound_means(state, new_counts > 0), new_counts > 0))
+    return planned(_test_pairs(_bound_means(state, new_counts > 0), new_counts > 0))
 
 
 def _bound_means(state: State, changed: Array) -> State:
@@ -207,41 +205,3 @@ def _for_each(flags: Array, step: Callable[[Array, Any], Any], carry: Any) -> An
         return flags & (jnp.arange(len(flags), dtype=jnp.int32) != k), step(k, carry)
 
     return lax.while_loop(lambda loop_carry: loop_carry[0].any(), next_one, (flags, carry))[1]
-
-
-def _plan(state: State) -> State:
-    """Decide whether a running state goes on, and with which evaluations."""
-    design, known, means = state.design, state.certificates, state.means
-    places = _rule.places(design, means)
-    kept = _rule.plausible(design, known.covers, places)
-    wanted = _rule.worth_evaluating(design, known, means, places, kept) | (state.counts == 0)
-    affordable = jnp.floor(_budget_left(state, slack=1) / design.cost)
-
-    uncertainty = jnp.square(state.widths / _rule.yardstick(design)[None]).max(axis=1)
-    starting = kept & (state.counts < design.initial) & (affordable >= 1)
-    candidates = wanted & (affordable >= 1)
-    worth = jnp.where(candidates, uncertainty / design.cost, -1)
-    chosen = jnp.where(
-        starting.any(),
-        jnp.argmin(jnp.where(starting, state.counts, _MOST_EVALUATIONS)),
-        jnp.argmax(worth >= _NEAR_TIE * worth.max()),
-    ).astype(jnp.int32)
-    n_wanted = jnp.where(starting.any(), design.initial - state.counts[chosen], design.batch)
-    n_affordable = jnp.clip(affordable[chosen], 0, design.batch).astype(jnp.int32)
-
-    outcomes = {
-        Status.INVALID_INPUT: (state.widths < 0).any(),
-        Status.IDENTIFIED: ~wanted.any(),
-        Status.BUDGET: ~candidates.any(),
-        Status.EXHAUSTED: state.n_evaluations >= _MOST_EVALUATIONS,
-    }
-    status = loop.next_status(state.status, outcomes)
-    n_chosen = jnp.minimum(n_wanted, n_affordable)
-    return dataclasses.replace(state, status=status, chosen=chosen, n_chosen=n_chosen)
-
-
-def _budget_left(state: State, slack: int) -> Array:
-    """With `slack` times an allowance for rounding, so that ten costs of 0.1 fit a budget of 1."""
-    budget, cheapest = state.design.budget, state.design.cost.min()
-    allowance = jnp.minimum(2 * jnp.finfo(budget.dtype).eps * budget, cheapest / 16)
-    return (budget - state.sums.cost.sum()) - state.sum_errors.cost.sum() + slack * allowance

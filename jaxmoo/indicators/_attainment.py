@@ -12,7 +12,7 @@ from jax.custom_batching import sequential_vmap
 from jaxmoo._core.boundary import call_wide, like_input, pad, padded_size
 from jaxmoo._core.checks import Array, ArrayLike, as_floats, is_traced, namespace, require
 from jaxmoo._core.loops import by_platform, get, put, repeat, run_starts, take, true_indices
-from jaxmoo._core.points import Points, as_points
+from jaxmoo._core.points import Points, as_points, directions_for
 from jaxmoo._core.sorting import lexsort, sort_keys
 from jaxmoo.pareto._kernels import screened
 
@@ -48,7 +48,7 @@ def attainment(
     function"). The time is O(R^2 N).
 
     Args:
-        costs: (R, N, 2) objective values, or a list of R sets of any sizes.
+        costs: (R, N, 2) objective values, or a list of R sets or results of any sizes.
         percentiles: 0 is what any run reaches, 50 the median run, and 100 what every run reaches.
         minimize, mask, violation: As for `pareto.is_pareto_efficient`.
 
@@ -57,7 +57,8 @@ def attainment(
         array([[2., 3.],
                [3., 2.]])
     """
-    points = as_points(_stacked(costs), minimize, mask, violation, floats=True)
+    runs = _stacked(costs)
+    points = as_points(runs, directions_for(costs, minimize), mask, violation, floats=True)
     if points.costs.ndim != 3 or points.costs.shape[2] != 2 or not points.costs.size:
         raise ValueError(f"costs must have shape (R, N, 2), with rows, not {points.costs.shape}.")
     shares = as_floats(percentiles, "percentiles").reshape(-1)
@@ -123,10 +124,8 @@ def _row_by_row(runs: Array, y: Array, levels: Array, n: Array, n_runs: int) -> 
         bests = put(bests, run, jnp.minimum(value, get(bests, run)))
         return bests, ordered, put(heights, i, take(ordered, levels - 1))
 
-    unreached, heights = (
-        jnp.full(n_runs, jnp.inf, y.dtype),
-        jnp.zeros((len(y), len(levels)), y.dtype),
-    )
+    unreached = jnp.full(n_runs, jnp.inf, y.dtype)
+    heights = jnp.zeros((len(y), len(levels)), y.dtype)
     return repeat(n, arrive, (unreached, unreached, heights))[2]
 
 

@@ -80,10 +80,8 @@ def _estimate(points: Points, reference: Array, shifts: Array, size: int) -> Est
     reach = (reach / jnp.where(box > 0, box, 1)[:, None]).astype(jnp.float32)
     rows, n = true_indices(live, len(live) + -len(live) % _ROWS_PER_PASS)
     reach = take(reach, rows, 1)
-    steps, at_once = (
-        _lattice(size, m)[:, None, None],
-        min(size, pass_size(cpu=2**12, accelerator=2**16)),
-    )
+    steps = _lattice(size, m)[:, None, None]
+    at_once = min(size, pass_size(cpu=2**12, accelerator=2**16))
 
     def mean_volumes(block: Array) -> Array:
         face, indices = block % m, block // m * at_once + jnp.arange(at_once, dtype=jnp.int32)

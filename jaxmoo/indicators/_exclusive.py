@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxmoo._core.checks import Array
@@ -21,11 +22,14 @@ from jaxmoo._core.sorting import lexsort
 from jaxmoo.indicators import _staircase
 from jaxmoo.pareto._boxes import Grid, at_places
 
+_AXES = np.array([[0], [1]], np.int32)
+
 
 class _Items(NamedTuple):
     """For each owner in turn its inner rows from left to right, and then its cuts in time order."""
 
-    owner: Array  # N on the items past the end
+    real: Array  # false on the items past the end
+    owner: Array
     corner: Array  # (2, I) the places of the inner or cutting row
     axis: Array  # of a cut: 0 from the right, and 1 from the top; -1 for an inner row
     time: Array  # of a cut
@@ -33,55 +37,63 @@ class _Items(NamedTuple):
     first_cut: Array  # its cuts start,
     end: Array  # and they end
 
+    @property
+    def position(self) -> Array:
+        return jnp.arange(len(self.owner), dtype=jnp.int32)
+
 
 def exclusive_in_three(grid: Grid, lines: Array) -> Array:
     """(N,) volumes of distinct efficient rows. `lines` has the order of the rows as its third."""
     links, (x, y), size = _staircase.links(grid), _staircase.with_ends(grid), len(grid.places[0])
     right = _right_on_arrival(links)
     items = _items(grid, links, right)
-    index, owner = jnp.arange(len(items.owner), dtype=jnp.int32), jnp.minimum(items.owner, size - 1)
-    is_inner, axes = items.axis < 0, jnp.arange(2, dtype=jnp.int32)[:, None]
+    owner = jnp.minimum(items.owner, size - 1)
+    at_first = take(jnp.stack([take(x, right), take(y, links.left)]), owner, 1)
+    before, after = _reaches(items, at_first)
+    cut, upper = _strips(items, before, after)
+    along = take(items.axis, cut)[None] == _AXES
+    lower = jnp.where(along, items.corner, take(grid.places, owner, 1))
 
-    # How far the owner's area reaches along each axis, after each item and before it.
-    initial = take(jnp.stack([take(x, right), take(y, links.left)]), owner, 1)
-    latest = jnp.stack(
-        [cumulative(jnp.maximum, jnp.where(items.axis == a, index, 0)) for a in (0, 1)]
-    )
-    was_cut = (latest >= items.first[None]) & (take(items.axis, latest) == axes)
-    after = jnp.where(was_cut, jnp.take_along_axis(items.corner, latest, axis=1), initial)
-    before = jnp.where((index > items.first)[None], jnp.roll(after, 1, axis=1), initial)
+    ends = (jnp.vstack([upper, take(items.time, cut)[None]]), jnp.vstack([lower, owner[None]]))
+    high, low = (at_places(lines, jnp.where(items.real[None], end, 0)) for end in ends)
+    volumes = functools.reduce(jnp.multiply, high - low)
+    return jnp.zeros(size, lines.dtype).at[owner].add(volumes, indices_are_sorted=True)
+
+
+def _reaches(items: _Items, at_first: Array) -> tuple[Array, Array]:
+    """(2, I) how far the owner's area reaches along each axis, before each item and after it."""
+    cuts = jnp.where(items.axis[None] == _AXES, items.position[None], 0)
+    latest = jnp.stack([cumulative(jnp.maximum, along) for along in cuts])
+    was_cut = (latest >= items.first[None]) & (take(items.axis, latest) == _AXES)
+    after = jnp.where(was_cut, jnp.take_along_axis(items.corner, latest, axis=1), at_first)
+    before = jnp.where((items.position > items.first)[None], jnp.roll(after, 1, axis=1), at_first)
+    return before, after
+
+
+def _strips(items: _Items, before: Array, after: Array) -> tuple[Array, Array]:
+    """For each item, the cut that removes its strip, and the strip's (2, I) upper corner."""
+    is_inner, position, (x, y) = items.axis < 0, items.position, items.corner
 
     # An inner row looks for the cut that passes it, and a cut for its place among the inner rows.
     def is_past(other: Array) -> Array:
-        reach, corner = take(after, other, 1), take(items.corner, other, 1)
-        beyond = jnp.where(
-            items.axis == 0, corner[0] > items.corner[0], corner[1] < items.corner[1]
-        )
-        return jnp.where(is_inner, (reach < items.corner).any(axis=0), beyond)
+        beyond = jnp.where(items.axis == 0, take(x, other) > x, take(y, other) < y)
+        return jnp.where(is_inner, (take(after, other, 1) < items.corner).any(axis=0), beyond)
 
     low = jnp.where(is_inner, items.first_cut, items.first)
     found = _bisect(is_past, low, jnp.where(is_inner, items.end - 1, items.first_cut))
-    cut = jnp.where(is_inner, found, index)
+    cut = jnp.where(is_inner, found, position)
     axis = take(items.axis, cut)
-    along = axes == axis[None]
+    along = axis[None] == _AXES
 
-    # A strip runs from its item to the next inner row along the axis, and is as high as the last.
-    other = jnp.where(is_inner, index + 1 - 2 * axis, found - 1 + axis)
-    bounding = (other >= items.first) & (other < items.first_cut)
-    bounding = bounding[None] & (along == is_inner[None])
-    upper = take(before, cut, 1)
-    other_corner = take(items.corner, jnp.clip(other, 0, len(index) - 1), 1)
-    upper = jnp.where(bounding, jnp.minimum(upper, other_corner), upper)
+    # An inner row's strip is as high as that row, and ends at the next one. A cut's own strip is as
+    # high as the last inner row that it leaves, and ends at the nearest one that it passes.
+    other = jnp.where(is_inner, position + 1 - 2 * axis, found - 1 + axis)
+    bounds = ((other >= items.first) & (other < items.first_cut))[None] & (along == is_inner[None])
+    upper, neighbour = take(before, cut, 1), take(items.corner, jnp.clip(other, 0, len(x) - 1), 1)
+    upper = jnp.where(bounds, jnp.minimum(upper, neighbour), upper)
     upper = jnp.where(is_inner[None] & ~along, items.corner, upper)
-    real = (items.owner < size)[None]
-    passed_by = jnp.where(is_inner & real[0], cut, len(index))
-    upper = upper.at[axis, passed_by].min(jnp.where(axis == 0, *items.corner), mode="drop")
-    lower = jnp.where(along, items.corner, take(grid.places, owner, 1))
-
-    high = at_places(lines, jnp.where(real, jnp.vstack([upper, take(items.time, cut)[None]]), 0))
-    low = at_places(lines, jnp.where(real, jnp.vstack([lower, owner[None]]), 0))
-    volumes = functools.reduce(jnp.multiply, high - low)
-    return jnp.zeros(size, lines.dtype).at[owner].add(volumes, indices_are_sorted=True)
+    passed_by = jnp.where(is_inner & items.real, cut, len(x))
+    return cut, upper.at[axis, passed_by].min(jnp.where(axis == 0, x, y), mode="drop")
 
 
 def _right_on_arrival(links: _staircase.Links) -> Array:
@@ -106,13 +118,11 @@ def _items(grid: Grid, links: _staircase.Links, right: Array) -> _Items:
 
     order = lexsort(owner[None], count=len(owner))
     owner, row, axis, time = take(jnp.stack([owner, row, axis, time]), order, 1)
-    counts = (
-        jnp.zeros(2 * size + 3, jnp.int32).at[2 * owner + (axis >= 0).astype(jnp.int32) + 1].add(1)
-    )
-    starts = cumulative(jnp.add, counts)
+    groups = 2 * owner + (axis >= 0).astype(jnp.int32)
+    starts = cumulative(jnp.add, jnp.zeros(2 * size + 3, jnp.int32).at[groups + 1].add(1))
     # Items past the end get empty ranges, so that they do not prolong the search.
     ranges = (jnp.where(owner < size, take(starts, 2 * owner + i), 0) for i in range(3))
-    return _Items(owner, take(grid.places, row, 1), axis, time, *ranges)
+    return _Items(owner < size, owner, take(grid.places, row, 1), axis, time, *ranges)
 
 
 def _bisect(is_past: Callable[[Array], Array], low: Array, high: Array) -> Array:

@@ -78,9 +78,8 @@ def _by_pairs(grid: Grid) -> Links:
 
     def step_after(heights: Array, times: Array) -> Array:
         place = least(x, y, heights, rows, times)
-        return jnp.where(
-            place < grid.n, take(grid.orders[0], jnp.minimum(place, size - 1)), size + 1
-        )
+        row = take(grid.orders[0], jnp.minimum(place, size - 1))
+        return jnp.where(place < grid.n, row, size + 1)
 
     new, left = _steps_lowered(grid, least(y, x, x, rows, rows))
     covered_by = jnp.where(new, least(rows, x, x, y, y), size)

@@ -25,9 +25,11 @@ def count(places: Array, n: Array) -> Array:
 
     def add_block(block: Array, counts: Array) -> Array:
         dominators = _dominators_in(places, n, block, jnp.arange(BLOCK, dtype=jnp.int32))
-        return _revise(
-            counts, places, block, n, lambda rows, old: old + size(dominators(rows), axis=1)
-        )
+
+        def add(rows: Array, old: Array) -> Array:
+            return old + size(dominators(rows), axis=1)
+
+        return _revise(counts, places, block, n, add)
 
     return repeat(_n_blocks(n), add_block, jnp.zeros_like(places[0]))
 

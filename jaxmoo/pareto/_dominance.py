@@ -12,7 +12,7 @@ from jaxmoo._core.points import (
     Points,
     as_directions,
     as_points,
-    directions_for,
+    directions_between,
     for_each_set,
     with_costs,
 )
@@ -138,7 +138,7 @@ def dominates(
             "a and b must have the same objectives along their last axis, "
             f"but have shapes {first.shape} and {second.shape}."
         )
-    directions = as_directions(directions_for(a, minimize), first.shape[-1])
+    directions = as_directions(directions_between(a, b, minimize), first.shape[-1])
     xp = namespace(first, second, directions, violation)
     first, second = broadcast(a=first, b=second)
     directions = xp.broadcast_to(directions, first.shape)

@@ -71,11 +71,9 @@ def _to_nearest_corners(points: Points, front: Array, scale: Array | None, room:
 
     def try_corners(best: tuple[Array, Array], boxes: _boxes.Boxes) -> tuple[Array, Array]:
         last = jnp.where(boxes.covered < n, rows[-1, jnp.minimum(boxes.covered, room - 1)], jnp.inf)
-        corners = jnp.concatenate([_boxes.at_places(lines, boxes.upper), last[None]])[
-            -len(values) :
-        ]
+        corners = jnp.concatenate([_boxes.at_places(lines, boxes.upper), last[None]])
         usable = boxes.real & ((boxes.upper[0] == n) | (len(values) > 1))
-        corners = lax.optimization_barrier(corners)
+        corners = lax.optimization_barrier(corners[-len(values) :])
         lengths = total(jnp.square(towards(corners[..., None], values[:, None]) * weights))
         lengths = jnp.where(usable[:, None], jnp.fmin(lengths, largest), jnp.inf)
         least, nearest = rough_extreme(lengths, jnp.min)

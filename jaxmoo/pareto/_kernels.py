@@ -31,9 +31,8 @@ def ranks(points: Points) -> Array:
 
 def counts(points: Points) -> Array:
     """The domination counts of one set."""
-    return _in_tiers(
-        points, _for_size(points.mask).count, lambda _, rows: rows.sum(dtype=jnp.int32)
-    )
+    kernels = _for_size(points.mask)
+    return _in_tiers(points, kernels.count, lambda _, rows: rows.sum(dtype=jnp.int32))
 
 
 def _screened(points: Points, keys: Array) -> Array:

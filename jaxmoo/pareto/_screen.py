@@ -31,9 +31,8 @@ def survivors(values: Array, keys: Array, live: Array) -> Array:
     def no_worse_in(m: Array) -> Array:
         return get(corners, m + 1)[:, None] <= get(keys, m + 1)[None]
 
-    beaten = (corners[0][:, None] < keys[0][None]) & intersect_objectives(
-        no_worse_in, len(keys) - 1
-    )
+    no_worse = intersect_objectives(no_worse_in, len(keys) - 1)
+    beaten = (corners[0][:, None] < keys[0][None]) & no_worse
     return live & ~beaten.any(axis=0)
 
 

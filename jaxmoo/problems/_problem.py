@@ -111,9 +111,8 @@ def get(
         raise ValueError(f"There is no problem {name!r}; name is one of {', '.join(names())}.")
     family = FAMILIES[name]
     if n_objectives is not None and "n_objectives" in family.function.__annotations__:
-        options["n_objectives"] = as_count(
-            n_objectives, "n_objectives", least=2, most=_MOST_OBJECTIVES
-        )
+        count = as_count(n_objectives, "n_objectives", least=2, most=_MOST_OBJECTIVES)
+        options["n_objectives"] = count
     size = family.n_variables(**options) if n_variables is None else n_variables
     size = as_count(size, "n_variables", most=_MOST_VARIABLES)
     problem = Problem(name, size, tuple(sorted(options.items())))

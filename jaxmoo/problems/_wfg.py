@@ -23,9 +23,9 @@ _OPTIMUM = 0.35
 
 
 def _n_position(n_objectives: int, n_position: int | None) -> int:
-    return (
-        max(4, 2 * (n_objectives - 1)) if n_position is None else as_count(n_position, "n_position")
-    )
+    if n_position is None:
+        return max(4, 2 * (n_objectives - 1))
+    return as_count(n_position, "n_position")
 
 
 def _wfg(front: Callable[[int], Callable[[int], np.ndarray] | None]) -> Callable:

@@ -177,10 +177,8 @@ def _fit(state: State, n_before: Array, size: int) -> tuple[Hyperparameters, Arr
 
 @functools.partial(jax.jit, static_argnames="size")
 def _propose(state: State, pending: Array, real: Array, size: int) -> tuple[Array, Array]:
-    design, data = (
-        state.design,
-        _models.as_data(state.design, state.rows, state.n_evaluations, size),
-    )
+    design = state.design
+    data = _models.as_data(design, state.rows, state.n_evaluations, size)
     data = data._replace(unit=data.unit.at[_places(data.n, real, size)].set(pending, mode="drop"))
     n_pending = real.sum(dtype=jnp.int32)
     n_busy = data.n + n_pending

@@ -42,9 +42,8 @@ class Breeder:
         uniform = quick_uniform(key, (n_draws + GROWTH_DRAWS,), exact.float_type())
         draws, fresh = _Draws(*uniform[:n_draws]), grammar.grown(uniform[n_draws:])
         move = (draws.move >= jnp.asarray(np.cumsum(_CHANCES)[:-1], uniform.dtype)).sum()
-        adds_term = (
-            ((move == _JOIN) | (move == _JOIN_RANDOM)) & (draws.joint < 0.4) & grammar.linear
-        )
+        joins = (move == _JOIN) | (move == _JOIN_RANDOM)
+        adds_term = joins & (draws.joint < 0.4) & grammar.linear
         # Scaling a subtree by a constant gives the tuning something to work on.
         scales = (move == _JOIN_RANDOM) & (draws.joint > 0.75) & ("*" in grammar.operators)
         end = jnp.where(adds_term, mother.size - 1, _pick(draws.place, mother.codes > 0))
@@ -53,9 +52,8 @@ class Breeder:
         fresh = fresh._replace(codes=jnp.where(scales, constant, fresh.codes))
         donor = _either(move == _HOIST, mother, fresh)
         donor = _either((move == _GRAFT) | (move == _JOIN), father, donor)
-        joint = grammar.random_node(
-            jnp.where(move == _WRAP, 1, 2), draws.node, draws.constant
-        ).codes
+        arity = jnp.where(move == _WRAP, 1, 2)
+        joint = grammar.random_node(arity, draws.node, draws.constant).codes
         for name, chosen in (("+", adds_term), ("*", scales)):
             if name in grammar.operators:
                 joint = jnp.where(chosen, grammar.code_of(name), joint)
@@ -86,9 +84,8 @@ def _grafted(
     source = jnp.where(nodes < cut + n_grafted, in_graft, end + 1 + nodes - resume)
     source = jnp.where(nodes < cut, nodes, source)
     used = (nodes < resume) | (source < mother.size)
-    child = jax.tree.map(
-        lambda *both: jnp.where(used, jnp.concatenate(both)[source], 0), mother, donor
-    )
+    both = jax.tree.map(jnp.append, mother, donor)
+    child = jax.tree.map(lambda values: jnp.where(used, values[source], 0), both)
     child = child._replace(codes=jnp.where(extends & (nodes == resume - 1), joint, child.codes))
 
     can_wrap = (room >= 0) & (len(grammar.operators) > grammar.n_binary)

@@ -1,6 +1,7 @@
 """Symbolic regression, as an evolution of trees."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -129,9 +130,8 @@ def fit(
     )
     state, n_tuned = _evolved(loop.initialize(design, key), objective, n_tunings)
     trees = to_host(loop.summarize(state).front_x)
-    evolved = (
-        _formula.from_tree(objective.grammar, Tree(*tree)) for tree in zip(*trees, strict=True)
-    )
+    each = itertools.starmap(Tree, zip(*trees, strict=True))
+    evolved = (_formula.from_tree(objective.grammar, tree) for tree in each)
     nodes = [_formula.Node(float(y.mean())), *evolved]
     nodes = [_formula.finished(node, x, y, linear=objective.grammar.linear) for node in nodes]
     sizes = [0, *(trees.codes > 0).sum(axis=1).tolist()]
@@ -172,9 +172,8 @@ def _data(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
 def _flags(criteria: Any) -> Array:
     if hasattr(criteria, "dtype") and criteria.dtype == bool and criteria.shape == (3,):
         return criteria
-    chosen = (
-        {criteria} if isinstance(criteria, str) else set(map(str, as_list(criteria, "criteria")))
-    )
+    given = [criteria] if isinstance(criteria, str) else as_list(criteria, "criteria")
+    chosen = set(map(str, given))
     if not chosen <= set(CRITERIA):
         raise ValueError(f"criteria must be some of {', '.join(CRITERIA)}, not {sorted(chosen)}.")
     return np.array([name in chosen for name in CRITERIA])

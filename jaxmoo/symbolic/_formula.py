@@ -63,10 +63,8 @@ class Node(NamedTuple):
 def from_tree(grammar: Grammar, tree: Tree) -> Node:
     """The expression that a concrete tree stands for."""
     stack: list[Node] = []
-    used = tree.codes > 0
-    for code, constant in zip(
-        tree.codes[used].tolist(), tree.constants[used].tolist(), strict=True
-    ):
+    codes, constants = (values[tree.codes > 0].tolist() for values in tree)
+    for code, constant in zip(codes, constants, strict=True):
         if code < grammar.first_operator:
             stack.append(Node(constant if code == 1 else code - 2))
             continue

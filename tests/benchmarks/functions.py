@@ -9,6 +9,7 @@ import time
 import jax
 import numpy as np
 
+from tests.benchmarks.function_peers import PEERS
 from tests.benchmarks.timing import header, ms, row, seconds
 from tests.calls import CALLS, Data
 from tests.point_sets import SHAPES
@@ -51,6 +52,13 @@ def next_size(call):
     return time.perf_counter() - start
 
 
+def beside_peer(name, call, ours):
+    if (found := PEERS.get(name.split(",")[0])) is None:
+        return ""
+    _, theirs = plain_calls(call._replace(function=found[1]), call.usual)
+    return f"{theirs / ours:.1f}x {found[0]}"
+
+
 def measure(name, call):
     jax.clear_caches()
     first, usual = plain_calls(call, call.usual)
@@ -58,12 +66,20 @@ def measure(name, call):
     small, large = (plain_calls(call, n)[1] for n in (call.usual // 10, call.usual * 10))
     traced = traced_calls(call) if call.traceable else ("", "")
     plain = map(ms, (small, usual, large))
-    row(f"`{name}`", f"{call.usual:,}", *plain, *traced, ms(first), ms(grown))
+    row(
+        f"`{name}`",
+        f"{call.usual:,}",
+        *plain,
+        *traced,
+        ms(first),
+        ms(grown),
+        beside_peer(name, call, usual),
+    )
 
 
 def main(patterns):
-    sizes = ("N / 10", "N", "10 N")
-    header("Every function, ms", "Function", "N", *sizes, "`jit`", "`vmap`", "First", "N + 2")
+    ways = ("N / 10", "N", "10 N", "`jit`", "`vmap`", "First", "N + 2")
+    header("Every function, ms", "Function", "N", *ways, "At N, against")
     for name, call in CALLS.items():
         if not patterns or any(pattern in name for pattern in patterns):
             with np.errstate(all="ignore"):

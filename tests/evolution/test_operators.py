@@ -9,6 +9,7 @@ from scipy import stats
 
 from jaxmoo import evolution, pareto, sampling
 from jaxmoo._core.draws import quick_uniform
+from jaxmoo.evolution._niches import _nearest_directions
 from tests.platforms import assert_lowers
 from tests.point_sets import sphere
 
@@ -95,3 +96,16 @@ def test_the_operators_lower_for_accelerators():
         return chosen, evolution.tournament(KEY, evolution.novelty(children), 3)
 
     assert_lowers(step, RNG.random((8, 3), np.float32))
+
+
+def test_a_tournament_sees_every_digit():
+    winners = evolution.tournament(jax.random.key(0), [1e9 + 1e-3, 1e9, np.nan], 9000)
+    np.testing.assert_allclose(np.bincount(winners) / 9000, [3 / 9, 5 / 9, 1 / 9], atol=0.02)
+
+
+def test_each_row_gets_the_direction_nearest_to_it():
+    rng = np.random.default_rng(0)
+    rows, directions = (sphere(rng, n, 3).astype(np.float32) for n in (500, 70))
+    cosines = rows @ directions.T
+    found = cosines[np.arange(500), _nearest_directions(rows, directions)]
+    np.testing.assert_allclose(found, cosines.max(axis=1), rtol=1e-5)

@@ -145,6 +145,13 @@ def test_under_jit_and_vmap(m):
     assert_lowers(measures, costs, mask)
 
 
+@pytest.mark.parametrize("m", [3, 4])
+def test_the_gradient_of_a_stack_is_that_of_each_set(m):
+    costs = sphere(np.random.default_rng(0), 1200, m).reshape(2, 600, m).astype(np.float32)
+    slopes = jax.jit(jax.grad(lambda costs: hypervolume(costs, 1.1).sum()))
+    assert_allclose(slopes(costs)[1], slopes(costs[1]), atol=1e-6)
+
+
 def test_past_the_limit_it_names_the_estimator():
     rng = np.random.default_rng(0)
     for call in (hypervolume, jax.jit(hypervolume)):

@@ -1,22 +1,8 @@
-"""Named variables of mixed types, for the optimisers.
-
-Pass a dict of these in place of `bounds`. The objective function then gets a dict of (B,) arrays
-under the same names, and results come back in that form.
-
-Example:
-    >>> variables = {
-    ...     "rate": real(1e-4, 1, log=True),
-    ...     "depth": integer(1, 12),
-    ...     "loss": categorical(["squared", "huber"]),
-    ... }
-    >>> dict(as_space(variables).decode(np.array([[0.5, 0.0, 0.9]])))
-    {'rate': array([0.01]), 'depth': array([1]), 'loss': array(['huber'], dtype=object)}
-"""
+"""Points of a space, between the user's form and the unit cube."""
 
 import collections
-import numbers
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -27,9 +13,6 @@ from jaxmoo._core.bounds import as_bounds
 from jaxmoo._core.checks import (
     Array,
     ArrayLike,
-    as_floats,
-    as_scalar,
-    in_brief,
     in_common,
     is_traced,
     namespace,
@@ -37,59 +20,10 @@ from jaxmoo._core.checks import (
 )
 from jaxmoo._core.names import as_names, listing
 from jaxmoo._core.pytree import pytree, static
-from jaxmoo._core.settings import as_flag, as_list
 from jaxmoo._core.tables import as_columns, in_order, labels_of
-
-__all__ = ["Variable", "categorical", "integer", "real"]
+from jaxmoo.space._variables import Kind, Variable, real
 
 _MOST_VARIABLES = 2**22
-_MOST_LEVELS = 2**22  # float32 tells this many cells of the unit interval apart
-
-
-class Kind(NamedTuple):
-    """What is fixed about a variable when compiling."""
-
-    discrete: bool = False
-    log: bool = False
-    choices: tuple[Any, ...] = ()
-
-    @property
-    def numeric(self) -> bool:
-        """Whether a compiled function can be given the choices themselves."""
-        return all(isinstance(choice, numbers.Real) for choice in self.choices)
-
-
-class Variable(NamedTuple):
-    """What `real`, `integer` and `categorical` return."""
-
-    kind: Kind
-    low: Any
-    high: Any
-
-
-def real(low: float, high: float, *, log: bool = False) -> Variable:
-    """A number from `low` to `high`, searched on a logarithmic scale if `log`."""
-    return _variable(Kind(log=as_flag(log, "log")), low, high)
-
-
-def integer(low: int, high: int, *, log: bool = False) -> Variable:
-    """A whole number from `low` to `high`, both included, which are at most 2^22 apart."""
-    variable = _variable(Kind(discrete=True, log=as_flag(log, "log")), low, high)
-    ends = as_floats([low, high], "(low, high)")
-    require((ends % 1 == 0) & (abs(ends) < 2**31), ends, "(low, high)", "a whole number below 2^31")
-    require(ends[1] - ends[0] <= _MOST_LEVELS, ends, "(low, high)", "at most 2^22 apart; use real")
-    return variable
-
-
-def categorical(choices: Iterable[Any]) -> Variable:
-    """One of some hashable choices. Compiled code gets its index, unless all are numbers."""
-    given = as_list(choices, "choices", most=_MOST_LEVELS)
-    options = tuple(choice.item() if isinstance(choice, np.generic) else choice for choice in given)
-    if not all(isinstance(choice, Hashable) for choice in options):
-        raise TypeError("choices must be hashable: use tuples in place of lists and arrays.")
-    if not options or len(set(options)) < len(options):
-        raise ValueError(f"choices must be a list of distinct values, not {in_brief(choices)}.")
-    return Variable(Kind(discrete=True, choices=options), 0, len(options) - 1)
 
 
 @pytree
@@ -233,14 +167,6 @@ def as_space(bounds: ArrayLike | Mapping[str, Any]) -> Space:
 def on_host(space: Space) -> Space:
     """A concrete space with its bounds in NumPy, so that using it runs nothing on a device."""
     return space if is_traced(space) else to_host(space)
-
-
-def _variable(kind: Kind, low: Any, high: Any) -> Variable:
-    ends = namespace(low, high).stack(in_common(as_scalar(low, "low"), as_scalar(high, "high")))
-    require(abs(ends) < np.inf, ends, "(low, high)", "finite")
-    require(ends[0] <= ends[1], ends, "(low, high)", "in order, with low <= high")
-    require((ends > 0) | (not kind.log), ends, "(low, high)", "positive on a logarithmic scale")
-    return Variable(kind, low, high)
 
 
 def _indices(label: str, kind: Kind, column: Any, name: str) -> Array:

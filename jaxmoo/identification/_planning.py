@@ -1,0 +1,55 @@
+"""Whether an identification goes on, and with which evaluations."""
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+import jax.numpy as jnp
+
+from jaxmoo import loop
+from jaxmoo._core.checks import Array
+from jaxmoo.identification import _rule
+from jaxmoo.loop import Status
+
+if TYPE_CHECKING:
+    from jaxmoo.identification._state import State
+
+_MOST_EVALUATIONS = 2**30
+_NEAR_TIE = 0.999  # equal counts often give equal widths, and rounding must not choose among them
+
+
+def planned(state: "State") -> "State":
+    """The state with its status and its next evaluations decided."""
+    design, known, means = state.design, state.certificates, state.means
+    places = _rule.places(design, means)
+    kept = _rule.plausible(design, known.covers, places)
+    wanted = _rule.worth_evaluating(design, known, means, places, kept) | (state.counts == 0)
+    affordable = jnp.floor(budget_left(state, slack=1) / design.cost)
+
+    uncertainty = jnp.square(state.widths / _rule.yardstick(design)[None]).max(axis=1)
+    starting = kept & (state.counts < design.initial) & (affordable >= 1)
+    candidates = wanted & (affordable >= 1)
+    worth = jnp.where(candidates, uncertainty / design.cost, -1)
+    chosen = jnp.where(
+        starting.any(),
+        jnp.argmin(jnp.where(starting, state.counts, _MOST_EVALUATIONS)),
+        jnp.argmax(worth >= _NEAR_TIE * worth.max()),
+    ).astype(jnp.int32)
+    n_wanted = jnp.where(starting.any(), design.initial - state.counts[chosen], design.batch)
+    n_affordable = jnp.clip(affordable[chosen], 0, design.batch).astype(jnp.int32)
+
+    outcomes = {
+        Status.INVALID_INPUT: (state.widths < 0).any(),
+        Status.IDENTIFIED: ~wanted.any(),
+        Status.BUDGET: ~candidates.any(),
+        Status.EXHAUSTED: state.n_evaluations >= _MOST_EVALUATIONS,
+    }
+    status = loop.next_status(state.status, outcomes)
+    n_chosen = jnp.minimum(n_wanted, n_affordable)
+    return dataclasses.replace(state, status=status, chosen=chosen, n_chosen=n_chosen)
+
+
+def budget_left(state: "State", slack: int) -> Array:
+    """With `slack` times an allowance for rounding, so that ten costs of 0.1 fit a budget of 1."""
+    budget, cheapest = state.design.budget, state.design.cost.min()
+    allowance = jnp.minimum(2 * jnp.finfo(budget.dtype).eps * budget, cheapest / 16)
+    return (budget - state.sums.cost.sum()) - state.sum_errors.cost.sum() + slack * allowance
