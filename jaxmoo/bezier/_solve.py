@@ -12,7 +12,6 @@ from jaxmoo._core import lbfgs
 from jaxmoo._core.loops import in_turn_on_cpu
 from jaxmoo._core.maths import matmul, root, total
 from jaxmoo.bezier._basis import bernstein, in_cached_blocks, indices, on_simplex
-from jaxmoo.bezier._model import evaluate
 from jaxmoo.bezier._problem import Problem
 from jaxmoo.bezier._smoothing import penalty_matrix, rescue_weight, whitening
 from jaxmoo.loop import Status, next_status
@@ -97,7 +96,8 @@ def solve(
         controls, converged, n_steps = controls_at(found.x), found.converged, found.n_steps
         controls = jnp.where(jnp.isfinite(found.value), controls, jnp.nan)
 
-    mse = matmul(weights, jnp.square(evaluate(controls, t, degree) - values)).sum()
+    mse = functools.partial(_mean_squared_error, degree=degree)
+    mse = (mse if method == "direct" else in_turn_on_cpu(mse))(controls, t, values, weights)
     outcomes = {
         Status.INVALID_INPUT: ~valid,
         Status.NUMERICAL_FAILURE: ~jnp.isfinite(controls).all(),
@@ -128,6 +128,18 @@ def _weighted_sums(t: Array, values: Array, weights: Array, degree: int) -> list
     blocks = [in_cached_blocks(rows, min(k, 256)) for rows in (t, values, weights)]
     zeros = [jnp.zeros(shape, t.dtype) for shape in ((k, k), (k, values.shape[1]), values.shape[1])]
     return lax.scan(add, zeros, blocks)[0]
+
+
+def _mean_squared_error(
+    controls: Array, t: Array, values: Array, weights: Array, degree: int
+) -> Array:
+    def of_block(block: list[Array]) -> Array:
+        t, values, weights = block
+        misfit = matmul(controls.T, bernstein(t.T, degree)) - values.T
+        return matmul(jnp.square(misfit), weights).sum()
+
+    blocks = [in_cached_blocks(rows, len(controls)) for rows in (t, values, weights)]
+    return lax.map(of_block, blocks).sum()
 
 
 def _per_row(losses: Array, used: Array) -> Array:

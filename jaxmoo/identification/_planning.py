@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from jaxmoo.identification._state import State
 
 _MOST_EVALUATIONS = 2**30
-_NEAR_TIE = 0.999  # equal counts often give equal widths, and rounding must not choose among them
 
 
 def planned(state: "State") -> "State":
@@ -29,10 +28,12 @@ def planned(state: "State") -> "State":
     starting = kept & (state.counts < design.initial) & (affordable >= 1)
     candidates = wanted & (affordable >= 1)
     worth = jnp.where(candidates, uncertainty / design.cost, -1)
+    # With sub-Gaussian noise equal counts give equal widths, and rounding must not choose for us.
+    near_tie = 0.999 if design.exact_bounds is None else 1
     chosen = jnp.where(
         starting.any(),
         jnp.argmin(jnp.where(starting, state.counts, _MOST_EVALUATIONS)),
-        jnp.argmax(worth >= _NEAR_TIE * worth.max()),
+        jnp.argmax(worth >= near_tie * worth.max()),
     ).astype(jnp.int32)
     n_wanted = jnp.where(starting.any(), design.initial - state.counts[chosen], design.batch)
     n_affordable = jnp.clip(affordable[chosen], 0, design.batch).astype(jnp.int32)
