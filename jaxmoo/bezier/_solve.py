@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -96,8 +96,8 @@ def solve(
         controls, converged, n_steps = controls_at(found.x), found.converged, found.n_steps
         controls = jnp.where(jnp.isfinite(found.value), controls, jnp.nan)
 
-    mse = functools.partial(_mean_squared_error, degree=degree)
-    mse = (mse if method == "direct" else in_turn_on_cpu(mse))(controls, t, values, weights)
+    measure: Any = functools.partial(_mean_squared_error, degree=degree)
+    mse = (measure if method == "direct" else in_turn_on_cpu(measure))(controls, t, values, weights)
     outcomes = {
         Status.INVALID_INPUT: ~valid,
         Status.NUMERICAL_FAILURE: ~jnp.isfinite(controls).all(),
