@@ -95,7 +95,9 @@ walked.defvjp(_walked_forward, _walked_backward)
 
 
 def _walk(grid: _boxes.Grid, step: Any, start: Array, exclusive: bool) -> Array:
-    batch = pass_size(cpu=256 if exclusive or len(grid.places) > 3 else 64, accelerator=2048)
+    batch = 256 if exclusive or len(grid.places) > 3 else 64
+    # The stack grows with the batch, and a study maps this over thousands of small sets.
+    batch = pass_size(cpu=batch, accelerator=min(max(batch, grid.places.shape[1]), 2048))
     return _boxes.fold(grid, step, start, batch=batch, each_left_out=exclusive)
 
 

@@ -86,10 +86,10 @@ def label_axes(ax: Any, labels: Sequence[str]) -> None:
         ax.set_box_aspect(None, zoom=0.87)
 
 
-def legend(ax: "Axes") -> None:
+def legend(ax: "Axes", place: Any = None) -> None:
     """A legend of all that is labelled; by default matplotlib drops labels that start with _."""
     handles = [artist for artist in ax.get_children() if artist.get_gid() == _IN_LEGEND]
-    box = ax.legend(handles, ["" for _ in handles], framealpha=0.9)
+    box = ax.legend(handles, ["" for _ in handles], loc=place, framealpha=0.9)
     for text, handle in zip(box.get_texts(), handles, strict=True):
         text.set_text(str(handle.get_label()))
 

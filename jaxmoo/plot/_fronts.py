@@ -99,6 +99,9 @@ def domination_depth(
     ticks = ticker.MaxNLocator(integer=True)
     target.figure.colorbar(mesh, ax=target, ticks=ticks, label="Number of points that dominate")
     target.set(xlim=limits[0], ylim=limits[1])
+    # Far from the front. Left to itself, matplotlib would try every cell of the shading.
+    right, upper = points.minimize
+    legend(target, f"{'upper' if upper else 'lower'} {'right' if right else 'left'}")
     return target
 
 
