@@ -11,6 +11,7 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
 from jaxmoo._core.loops import by_platform, cumulative, get, put, repeat
+from jaxmoo._core.maths import FUSED
 
 _MOVES_PER_ROW = 4  # what finishing by insertion may cost before every digit is sorted instead
 MOST_ROWS_FOR_PAIRS = 512
@@ -60,14 +61,14 @@ def inverse(order: Array, count: Any) -> Array:
 def _places_by_pairs(keys: Array) -> Array:
     """Count the rows before each: one vector pass, where a sort of so few is all overhead."""
     size = keys.shape[1]
-    rows = jnp.arange(size + -size % 32, dtype=jnp.int32)
+    rows = jnp.arange(size + -size % FUSED, dtype=jnp.int32)
     last = jnp.iinfo(keys.dtype).max
     others = jnp.pad(keys, ((0, 0), (0, len(rows) - size)), constant_values=last)
-    others = others.reshape(len(keys), -1, 32, 1)
-    before = rows.reshape(-1, 32, 1) < rows[None, None, :size]
+    others = others.reshape(len(keys), -1, FUSED, 1)
+    before = rows.reshape(-1, FUSED, 1) < rows[None, None, :size]
     for mine, other in zip(keys[::-1, None, None], others[::-1], strict=True):
         before = (other < mine) | ((other == mine) & before)
-    counts = before.sum(axis=1, dtype=jnp.int32)  # XLA fuses a sum of up to 32 with its terms
+    counts = before.sum(axis=1, dtype=jnp.int32)
     return lax.optimization_barrier(counts).sum(axis=0, dtype=jnp.int32)
 
 

@@ -13,6 +13,7 @@ from jaxmoo._core.points import Points, as_points, cast_like, for_each_set
 from jaxmoo._core.settings import MOST_ENTRIES, as_count, as_key, as_option
 from jaxmoo._core.sorting import lexsort, sort_keys
 from jaxmoo.evolution._niches import as_reference_directions, by_directions
+from jaxmoo.pareto._dominance import finite_rows
 from jaxmoo.pareto._kernels import counts, ranks
 from jaxmoo.pareto._spread import crowding
 
@@ -81,7 +82,7 @@ def novelty(errors: ArrayLike, *, mask: ArrayLike | None = None) -> Array:
 
 def unlikeness(points: Points) -> Array:
     """The novelty of one set."""
-    live = points.mask & jnp.isfinite(points.costs).all(axis=1)
+    live = finite_rows(points).mask
     errors = jnp.where(live[:, None], points.costs, 0)
     errors /= jnp.abs(errors).max(axis=1, keepdims=True) + jnp.finfo(errors.dtype).tiny
     errors -= errors.mean(axis=1, keepdims=True)

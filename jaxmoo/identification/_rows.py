@@ -41,8 +41,10 @@ def read(
     if y is None:
         x, y = _alternative_column(x), x
     elif isinstance(y, tuple) and len(y) == 2 and np.ndim(y[0]) == 2:
+        y, second = y
         # The function of a constrained search returns (B, C) constraint values in that place.
-        y, cost = y if design.inputs is None or np.ndim(y[1]) < 2 else (y[0], cost)
+        if design.inputs is None or np.ndim(second) < 2:
+            cost = second
     if cost is None and "cost" in (labels_of(y) or ()) and "cost" not in design.objectives:
         cost = y["cost"]
     y = as_columns(y, design.objectives, "y")

@@ -68,8 +68,9 @@ def _by_sweep(points: Points, reference: Array) -> Array:
     places = jnp.arange(len(rows), dtype=jnp.int32)
     repeated = (values == jnp.roll(values, 1, axis=1)).all(axis=0) & (places > 0) & (places < n)
     distinct, n = true_indices(~repeated & (places < n))
-    grid = _boxes.as_grid(take(values, distinct, 1), n)
-    volumes = exclusive_in_three(grid.plane, grid.lines(take(values, distinct, 1), reference))
+    values = take(values, distinct, 1)
+    grid = _boxes.as_grid(values, n)
+    volumes = exclusive_in_three(grid.plane, grid.lines(values, reference))
     volumes = jnp.where(take(jnp.roll(repeated, -1), distinct), 0, volumes)
     return _by_row(volumes, take(rows, distinct), n, unbounded)
 

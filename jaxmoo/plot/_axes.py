@@ -84,6 +84,8 @@ def label_axes(ax: Any, labels: Sequence[str]) -> None:
     if ax.name == "3d":  # by default the numbers run into each other, and the labels off the edge
         ax.locator_params(nbins=4)
         ax.set_box_aspect(None, zoom=0.87)
+        ax.tick_params(axis="z", pad=5)
+        ax.zaxis.labelpad = 12
 
 
 def legend(ax: "Axes", place: Any = None) -> None:
