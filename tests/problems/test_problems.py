@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import moocore
 import numpy as np
 import pytest
+from jmetal.problem.multiobjective import re as jmetal_re
 from numpy.testing import assert_allclose
 
 from jaxmoo import pareto, problems
@@ -49,6 +50,50 @@ def test_values_from_the_papers(function, x, expected):
     assert_allclose(function(x), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("name", [f"re{n}" for n in (21, 24, 25, 31, 32, 34, 35, 36, 37, 42, 61)])
+def test_the_re_suite_agrees_with_jmetalpy(name):
+    problem, peer = problems.get(name), getattr(jmetal_re, name.upper())()
+    x, theirs = inside(problem, np.random.default_rng(0), 50), []
+    for point in x:
+        solution = peer.create_solution()
+        solution.variables = list(point)
+        theirs.append(peer.evaluate(solution).objectives)
+    # For these two jMetalPy adds up the slack of the constraints, and not their violation.
+    columns = slice(-1 if name in ("re42", "re61") else None)
+    assert_allclose(problem(x)[:, columns], np.array(theirs)[:, columns], rtol=1e-6)
+    assert_allclose(problem.bounds.T, [peer.lower_bound, peer.upper_bound])
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "expected"),
+    [
+        # Corners that attain the suite's published ideal and nadir values.
+        ("re22", [0.2, 1e-9, 0], [5.88, None]),
+        ("re23", [1, 1, 10, 10], [15.9018007813, 1288669.78054]),
+        ("re33", [80, 75, 3000, 20], [-0.721525, None, 25]),
+        ("re33", [80, 110, 3000, 20], [5.3067, 1.13907203907, 0]),
+        ("re41", [0.5, 0.45, 0.5, 0.5, 0.875, 0.4, 0.4], [15.576004, 4.42725, 13.09138125, None]),
+        ("re91", [0.5, 0.45, 0.5, 0.5, 0.875, 0.4, 0.4], [15.549754, *[None] * 8]),
+        # From BoTorch 0.18.
+        ("penicillin", [90, 9, 298, 9, 0.25, 600, 5.75], [-11.457334144, 46.911010541, 314.0]),
+    ],
+)
+def test_engineering_values_from_elsewhere(name, x, expected):
+    known = [value is not None for value in expected]
+    assert_allclose(problems.get(name)(x)[known], np.array(expected, float)[known], rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("folded", "constrained"),
+    [("re25", "coil_spring"), ("re33", "cre23"), ("re41", "cre31"), ("re61", "cre51")],
+)
+def test_the_last_objective_is_the_violation_of_the_constrained_form(folded, constrained):
+    x = inside(problem := problems.get(constrained), np.random.default_rng(0), 50)
+    y, g = problem(x)
+    assert g.shape[1] == problem.n_constraints
+    assert_allclose(problems.get(folded)(x), np.column_stack([y, g.clip(0).sum(axis=1)]))
+
+
 def test_ranges_of_random_samples():
     y = problems.zdt1(np.random.RandomState(0).rand(50, 30))
     assert_allclose([y.min(axis=0), y.max(axis=0)], [[0.003, 2.256], [0.990, 6.221]], atol=5e-4)
@@ -63,6 +108,8 @@ def test_gradients_are_finite_and_float32_is_close(name):
     special = low + np.array([[0], [0.35], [0.5], [1]]) * (high - low)
     x = np.concatenate([inside(problem, np.random.default_rng(0), 9), special]).astype(np.float32)
     x = np.concatenate([x, np.eye(3, len(low), dtype=np.float32).clip(low, high, dtype="f4")])
+    if name in ("re22", "concrete_beam"):  # they divide by a width that can be 0
+        x[:, 1] = x[:, 1].clip(0.01)
 
     def total(x):
         values = jnp.concatenate(jax.tree.leaves(problem(x)))
