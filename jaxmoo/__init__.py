@@ -33,7 +33,7 @@ from jaxmoo.loop import (
     update,
 )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "History",

@@ -198,6 +198,12 @@ CALLS = {
     "gp.Model.predict": Call(
         gp.Model.predict, 10_000, lambda data: {"self": fixed_gp(), "x": data.unit(4)}
     ),
+    "gp.Model.interval": Call(
+        gp.Model.interval, 10_000, lambda data: {"self": fixed_gp(), "x": data.unit(4)}
+    ),
+    "gp.Model.covariance": Call(
+        gp.Model.covariance, 100, lambda data: {"self": fixed_gp(), "x": data.unit(4)}
+    ),
     "gp.Model.sample": Call(
         gp.Model.sample, 100, lambda data: {"self": fixed_gp(), "x": data.unit(4), "key": KEY}
     ),

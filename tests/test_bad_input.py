@@ -24,7 +24,7 @@ from jaxmoo import (
     problems,
     surrogate,
 )
-from tests.calls import CALLS, KEY, Data, fixed_simplex, regression
+from tests.calls import CALLS, KEY, Data, fixed_gp, fixed_simplex, regression
 from tests.instances import SIX_MEANS, simulate_six, six_alternatives
 from tests.oracles import ORACLES
 
@@ -107,6 +107,9 @@ ARGUMENTS = {name: call.arguments for name, call in CALLS.items() if "," not in 
     "plot.bezier": lambda data: {"model": fixed_simplex(), "values": data.front(3)},
     "plot.contours": given(models=np.sin, bounds=BOUNDS, resolution=3),
     "plot.surfaces": given(models=np.sin, bounds=BOUNDS, resolution=3),
+    "plot.effects": lambda data: {"model": fixed_gp(), "variables": ["x2"]},
+    "plot.leave_one_out": lambda data: {"model": fixed_gp()},
+    "surrogate.model": certifying(),
     "plot.progress": lambda data: {"result": searched(data)},
     "plot.uncertain_front": lambda data: {"result": certified(data)},
 }

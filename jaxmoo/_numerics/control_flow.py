@@ -11,10 +11,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.custom_batching import custom_vmap, sequential_vmap
 
-from jaxmoo._tracing.arrays import Array
+from jaxmoo._tracing.arrays import Array, is_traced
 
 _CUMULATIVE: dict[Callable[..., jax.Array], Callable[..., jax.Array]] = {
     jnp.add: lax.cumsum,
@@ -80,6 +81,15 @@ def take(array: Array, indices: Array, axis: int = 0) -> jax.Array:
 def repeat(count: Any, step: Callable[[jax.Array, Any], Any], carry: Any) -> Any:
     """`lax.fori_loop` from 0, with an int32 counter whether or not x64 is on."""
     return lax.fori_loop(jnp.int32(0), jnp.asarray(count, jnp.int32), step, carry)
+
+
+def repeat_eagerly(count: Any, step: Callable[[Any, Any], Any], carry: Any) -> Any:
+    """`repeat`, but in Python while all is concrete, so that `step` can call host code."""
+    if is_traced(count, carry):
+        return repeat(count, step, carry)
+    for i in np.arange(int(count), dtype=np.int32):
+        carry = step(i, carry)
+    return carry
 
 
 def cumulative(combine: Callable[..., jax.Array], values: Array, count: Any = None) -> jax.Array:

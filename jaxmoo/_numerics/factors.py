@@ -8,9 +8,11 @@ from jaxmoo._tracing.arrays import Array
 
 
 def with_noise(signal: Array, noise: Array, real: Array) -> jax.Array:
-    """The matrix with `noise` added to its diagonal, and rows of the identity for the padding."""
+    """The matrix with one `noise`, or one each, on its diagonal, and the identity for padding."""
     identity = jnp.eye(len(real), dtype=signal.dtype)
-    return jnp.where(real[:, None] & real[None], signal + noise * identity, identity)
+    return jnp.where(
+        real[:, None] & real[None], signal + jnp.reshape(noise, (-1, 1)) * identity, identity
+    )
 
 
 def cholesky(covariance: Array) -> jax.Array:
@@ -18,7 +20,12 @@ def cholesky(covariance: Array) -> jax.Array:
     return lax.linalg.cholesky(jnp.asarray(covariance), symmetrize_input=False)
 
 
+def inverse_of(factor: Array, real: Array) -> jax.Array:
+    """The inverse of a Cholesky factor, with zeros for the padding."""
+    present = jnp.diag(real.astype(factor.dtype))
+    return lax.linalg.triangular_solve(factor, present, left_side=True, lower=True)
+
+
 def inverse_cholesky(covariance: Array, real: Array) -> jax.Array:
-    """The inverse of the Cholesky factor, with zeros for the padding."""
-    present = jnp.diag(real.astype(covariance.dtype))
-    return lax.linalg.triangular_solve(cholesky(covariance), present, left_side=True, lower=True)
+    """The inverse of the covariance's Cholesky factor."""
+    return inverse_of(cholesky(covariance), real)

@@ -1,13 +1,14 @@
 """From data to a model: with hyperparameters that are learned, or given."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxmoo._inputs.checks import as_floats, as_positive, one_per, require
+from jaxmoo._inputs.labels import row_labels
 from jaxmoo._inputs.points import as_mask
 from jaxmoo._inputs.settings import as_instance
 from jaxmoo._inputs.tables import as_samples, as_table, column_names, like_columns, like_rows
@@ -20,7 +21,7 @@ from jaxmoo.gp._kernels import Kernel
 from jaxmoo.gp._model import MOST_ROWS, Model, cast_kernel
 from jaxmoo.gp._profiles import as_kernel
 from jaxmoo.gp.inference import Hyperparameters, Posterior
-from jaxmoo.gp.learning import Priors, learn
+from jaxmoo.gp.learning import Priors, Targets, learn
 from jaxmoo.gp.scaling import Scaling, to_unit_range, to_unit_spread
 
 _MOST_DIFFERENCES = 2**29  # N^2 D squared differences are held, and a factor of N^2 for each output
@@ -48,7 +49,9 @@ def fit(
         y: (N, M) outputs, or (N,). A NaN is a missing value of that output.
         kernel: `"matern52"`, `"rbf"`, a `Kernel`, or a function of two points. Its `learned`
             fields are fitted too, for each output.
-        noise: The standard deviation of each output's noise, if it is known; 0 interpolates.
+        noise: The standard deviation of the noise, if it is known; 0 interpolates. It is one
+            number, one for each output, or one for each row, (N,) or (N, M). The rows where that
+            is NaN share a noise that is learned.
         priors: By default `Priors()`.
         mask: (N,), false on padding.
 
@@ -60,21 +63,18 @@ def fit(
     """
     kernel = as_kernel(kernel)
     (inputs, scaled_x), (outputs, scaled_y) = _scaled_data(x, y, kernel, mask)
-    if noise is not None:
-        noise = _scaled_setting(
-            _in_column_order(noise, y, "noise"), outputs.unit, "noise", or_zero=True
-        )
+    noise, errors = _scaled_noise(noise, x, y, outputs, scaled_y)
     priors = Priors() if priors is None else as_instance(priors, Priors, "priors", "gp.Priors")
     for value in jax.tree.leaves(priors):
         require(as_floats(value, "priors") > 0, value, "A number in priors", "positive")
     priors = jax.tree.map(lambda value: namespace(value).asarray(value, scaled_x.dtype), priors)
     # Under `jit` or `grad` the model will work in this type, whatever it was fitted in.
     precision = float(max(np.finfo(exact.float_type()).eps, np.finfo(scaled_x.dtype).eps))
-    data = (scaled_x, scaled_y, noise, priors)
+    data = (scaled_x, scaled_y, noise, errors, priors)
     posterior = call_wide(
         _fit_scaled, cast_kernel(kernel, scaled_x.dtype), *data, precision=precision
     )
-    return _checked_model(kernel, x, y, inputs, outputs, posterior)
+    return _checked_model(kernel, x, y, inputs, outputs, posterior, scaled_y, errors)
 
 
 def condition(
@@ -98,7 +98,7 @@ def condition(
         x, y, kernel, mask: As for `fit`.
         lengthscale: One value, (D,) or (M, D).
         variance, mean: Of the function, for each output.
-        noise: The standard deviation of each output's noise.
+        noise: Its standard deviation: one number, or one for each output or each row.
 
     Example:
         >>> condition([0, 1], [1, 2], lengthscale=1).predict([0, 100]).mean.round(6)
@@ -115,19 +115,27 @@ def condition(
         as_floats(_in_column_order(mean, y, "mean"), "mean"), shape[0], "mean", "output"
     )
     require(namespace(level).abs(level) < np.inf, level, "mean", "finite")
+    common, errors = _scaled_noise(0 if noise is None else noise, x, y, outputs, scaled_y)
+    if errors is not None:
+        require(~namespace(errors).isnan(errors) | (scaled_y != scaled_y), errors, "noise", "known")
     given = (
         namespace(lengths).broadcast_to(lengths, shape),
         inputs.unit,
         _scaled_setting(_in_column_order(variance, y, "variance"), outputs.unit**2, "variance"),
-        _scaled_setting(_in_column_order(noise, y, "noise"), outputs.unit, "noise", or_zero=True),
+        0 * outputs.unit if common is None else common,
         outputs.apply(level[None])[0],
     )
     scaled_x, scaled_y, lengths, unit, *rest = in_common(scaled_x, scaled_y, *given)
     hyperparameters = Hyperparameters(lengths / unit[None], *rest)
     posterior = call_wide(
-        _condition_scaled, cast_kernel(kernel, scaled_x.dtype), hyperparameters, scaled_x, scaled_y
+        _condition_scaled,
+        cast_kernel(kernel, scaled_x.dtype),
+        hyperparameters,
+        scaled_x,
+        scaled_y,
+        errors,
     )
-    return _checked_model(kernel, x, y, inputs, outputs, posterior)
+    return _checked_model(kernel, x, y, inputs, outputs, posterior, scaled_y, errors)
 
 
 @functools.partial(jax.jit, static_argnames="precision")
@@ -136,20 +144,23 @@ def _fit_scaled(
     x: jax.Array,
     y: jax.Array,
     noise: jax.Array | None,
+    errors: jax.Array | None,
     priors: Priors,
     precision: float,
 ) -> Posterior:
     known = None if noise is None else noise.astype(x.dtype)
     stop = _TIGHT_STOPPING if precision < np.finfo(np.float32).eps else {}
-    found, learned = learn(kernel, priors, x, y.T, noise=known, precision=precision, **stop)
-    return inference.condition(kernel, found, x, y.T, learned)
+    targets = Targets(y.T, None if errors is None else errors.T.astype(x.dtype))
+    found = learn(kernel, priors, x, targets, noise=known, precision=precision, **stop)
+    return inference.condition(kernel, found.hyperparameters, x, y.T, found.fields, targets.errors)
 
 
 @jax.jit
 def _condition_scaled(
-    kernel: Kernel, hyperparameters: Hyperparameters, x: jax.Array, y: jax.Array
+    kernel: Kernel, hyperparameters: Hyperparameters, x: jax.Array, y: jax.Array, errors: Any
 ) -> Posterior:
-    return inference.condition(kernel, hyperparameters, x, y.T)
+    errors = None if errors is None else errors.T.astype(x.dtype)
+    return inference.condition(kernel, hyperparameters, x, y.T, errors=errors)
 
 
 def _scaled_data(
@@ -174,6 +185,35 @@ def _scaled_data(
     return (inputs, x), (outputs, y)
 
 
+def _scaled_noise(
+    noise: ArrayLike, x: ArrayLike, y: ArrayLike, outputs: Scaling, scaled_y: Array
+) -> tuple[Array | None, Array | None]:
+    """The known noise as (M,) values for the outputs, or else as padded (N, M) errors."""
+    if noise is None:
+        return None, None
+    n, m = len(as_table(y, "y")), len(outputs.unit)
+    by_row = like_rows(noise, y if row_labels(x) is None else x, "noise")
+    is_vector = not isinstance(by_row, Mapping) and as_table(by_row, "noise").shape == (n,)
+    table = as_table(
+        by_row if is_vector and n != m else _in_column_order(by_row, y, "noise"), "noise"
+    )
+    if table.shape in ((), (m,)):
+        return _scaled_setting(table, outputs.unit, "noise", or_zero=True), None
+    if table.shape not in ((n,), (n, 1), (n, m)):
+        raise ValueError(
+            f"noise must be one number, or have shape ({m},), ({n},) or ({n}, {m}), not "
+            f"{table.shape}."
+        )
+    require(~((table < 0) | (table == np.inf)), table, "noise", "finite and at least 0")
+    table, unit = in_common(table.reshape(n, -1), outputs.unit)
+    padding = ((0, len(scaled_y) - n), (0, 0))
+    errors = namespace(table, unit).pad(table / unit[None], padding, constant_values=np.nan)
+    xp = namespace(errors, scaled_y)
+    # With every error known there is no noise left to learn.
+    all_known = xp is np and not (np.isnan(errors) & ~np.isnan(scaled_y)).any()
+    return 0 * unit if all_known else None, errors
+
+
 def _in_column_order(setting: ArrayLike, table: ArrayLike, name: str) -> ArrayLike:
     """A labelled setting in the order of the table's columns, if those have names."""
     return like_columns(setting, table, name) if column_names(table) else setting
@@ -193,6 +233,8 @@ def _checked_model(
     inputs: Scaling,
     outputs: Scaling,
     posterior: Posterior,
+    observed: Array,
+    errors: Array | None,
 ) -> Model:
     """The `Model`. It raises if a concrete posterior could not be factorised."""
     if not is_traced(posterior) and not np.isfinite(posterior.log_likelihood).all():
@@ -200,5 +242,7 @@ def _checked_model(
             "The covariance could not be factorised. Rescale x and y, or if the kernel is your "
             "own, check that it is finite and positive definite."
         )
-    columns = tuple(column_names(x) or ())
-    return Model(kernel, columns or None, as_table(y, "y").ndim == 1, inputs, outputs, posterior)
+    columns, names = (tuple(column_names(table) or ()) or None for table in (x, y))
+    values = as_table(y, "y")
+    data = posterior, observed, np.asarray(len(values), np.int32), errors
+    return Model(kernel, columns, values.ndim == 1, inputs, outputs, *data, names=names)

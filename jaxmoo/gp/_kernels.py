@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,28 +11,15 @@ import numpy as np
 from jax import lax
 
 from jaxmoo._inputs.checks import as_positive, as_scalar
-from jaxmoo._numerics.maths import matmul
 from jaxmoo._tracing.arrays import Array
 from jaxmoo._tracing.parts import FromFunction, as_part
 from jaxmoo._tracing.pytree import pytree
+from jaxmoo.gp._pairs import Pairs
 
 
 def learned(default: float) -> Any:
     """Declare a kernel's field as one positive number that a fit learns, from its value on."""
     return dataclasses.field(default=default, metadata={"learned": True})
-
-
-class Pairs(NamedTuple):
-    """All pairs of (A, D) points with (B, D) points, and their squared differences."""
-
-    a: jax.Array
-    b: jax.Array
-    squared_gaps: jax.Array  # (D, A, B)
-
-    @classmethod
-    def of(cls, a: jax.Array, b: jax.Array) -> Self:
-        """Subtract before squaring: expanding the square would lose close pairs in float32."""
-        return cls(a, b, jnp.square(a.T[:, :, None] - b.T[:, None, :]))
 
 
 class Kernel(abc.ABC):
@@ -71,6 +58,17 @@ class Kernel(abc.ABC):
         """The (N,) variances at (N, D) points."""
         return jax.vmap(lambda point: self._entry(point, point))(x / lengthscale[None])
 
+    def spectrum(self, key: jax.Array, like: Any) -> tuple[jax.Array, jax.Array]:
+        """Random frequencies with the (F, D) shape and dtype of `like`, and (F,) weights.
+
+        The mean of `weight * cos(frequency @ (a - b))` is the covariance. Only
+        `Model.sample_function` needs this.
+        """
+        raise TypeError(
+            f"The kernel {type(self).__name__} has no spectrum, so its functions cannot be drawn. "
+            "Define Kernel.spectrum, or draw at given points with Model.sample."
+        )
+
     @property
     def stationary(self) -> bool:
         """Whether it is known that shifting both points changes nothing."""
@@ -102,9 +100,7 @@ class Stationary(Kernel):
         return self._differentiable_profile(jnp.square(a - b).sum())
 
     def matrix(self, pairs: Pairs, lengthscale: Array) -> jax.Array:
-        gaps = pairs.squared_gaps
-        squared = matmul(lengthscale**-2, gaps.reshape(len(gaps), -1))
-        return self._differentiable_profile(squared.reshape(gaps.shape[1:]))
+        return self._differentiable_profile(pairs.squared_distances(lengthscale))
 
     def diagonal(self, x: jax.Array, lengthscale: Array) -> jax.Array:
         return jnp.broadcast_to(self.profile(jnp.zeros((), x.dtype)), len(x)).astype(x.dtype)
@@ -136,6 +132,9 @@ class Constant(Smooth):
     def profile(self, squared: jax.Array) -> jax.Array:
         return jnp.full_like(squared, self.value)
 
+    def spectrum(self, key: jax.Array, like: Any) -> tuple[jax.Array, jax.Array]:
+        return jnp.zeros(like.shape, like.dtype), jnp.full(like.shape[0], self.value, like.dtype)
+
 
 @pytree(tag="gp.Stretched")
 class Stretched(Kernel):
@@ -152,6 +151,10 @@ class Stretched(Kernel):
 
     def diagonal(self, x: jax.Array, lengthscale: Array) -> jax.Array:
         return self.kernel.diagonal(x, lengthscale * self.factor)
+
+    def spectrum(self, key: jax.Array, like: Any) -> tuple[jax.Array, jax.Array]:
+        frequencies, weights = self.kernel.spectrum(key, like)
+        return frequencies / self.factor, weights
 
     @property
     def stationary(self) -> bool:
@@ -175,6 +178,10 @@ class _Combination(Kernel):
     def diagonal(self, x: jax.Array, lengthscale: Array) -> jax.Array:
         return self._combine(*(one.diagonal(x, lengthscale) for one in (self.left, self.right)))
 
+    def _spectra(self, key: jax.Array, like: Any) -> Any:
+        first, second = jax.random.split(key)
+        return self.left.spectrum(first, like), self.right.spectrum(second, like)
+
     @property
     def stationary(self) -> bool:
         return self.left.stationary and self.right.stationary
@@ -187,6 +194,12 @@ class Sum(_Combination):
     def _combine(self, left: jax.Array, right: jax.Array) -> jax.Array:
         return left + right
 
+    def spectrum(self, key: jax.Array, like: Any) -> tuple[jax.Array, jax.Array]:
+        key, coins = jax.random.split(key)
+        (a, of_a), (b, of_b) = self._spectra(key, like)
+        left = jax.random.bernoulli(coins, shape=of_a.shape)
+        return jnp.where(left[:, None], a, b), 2 * jnp.where(left, of_a, of_b)
+
 
 @pytree(tag="gp.Product")
 class Product(_Combination):
@@ -194,6 +207,10 @@ class Product(_Combination):
 
     def _combine(self, left: jax.Array, right: jax.Array) -> jax.Array:
         return left * right
+
+    def spectrum(self, key: jax.Array, like: Any) -> tuple[jax.Array, jax.Array]:
+        (a, of_a), (b, of_b) = self._spectra(key, like)
+        return a + b, of_a * of_b
 
 
 @pytree(tag="gp.KernelFunction")

@@ -17,6 +17,9 @@ class RBF(Smooth):
     def profile(self, squared: jax.Array) -> jax.Array:
         return jnp.exp(-squared / 2)
 
+    def spectrum(self, key: jax.Array, like: Any) -> tuple[jax.Array, jax.Array]:
+        return jax.random.normal(key, like.shape, like.dtype), jnp.ones(like.shape[0], like.dtype)
+
     def __str__(self) -> str:
         return "rbf"
 
@@ -27,6 +30,13 @@ class Matern52(Smooth):
 
     def profile(self, squared: jax.Array) -> jax.Array:
         return _matern52(squared)
+
+    def spectrum(self, key: jax.Array, like: Any) -> tuple[jax.Array, jax.Array]:
+        # The spectrum is Student's t with five degrees of freedom. Its tail is all that dense data
+        # leave uncertain, so the scales are drawn with one degree, and weighted.
+        normals = jax.random.normal(key, (like.shape[0], like.shape[1] + 1), like.dtype)
+        chi = jnp.maximum(jnp.abs(normals[:, 0]), 1e-4)
+        return normals[:, 1:] * 5**0.5 / chi[:, None], chi**4 / 3
 
     def __str__(self) -> str:
         return "matern52"

@@ -59,7 +59,8 @@ def update(
             frame that holds both the inputs and the objectives.
         y: (B, M) objective values, as the objective function returns them.
         mask: (B,), false on rows to ignore. It replaces the proposal's mask.
-        **extras: What else the design records. Identification takes `cost=`.
+        **extras: What else the design records. Identification takes `cost=`, and a noisy
+            surrogate search `noise=`, the standard errors of `y`.
     """
     status = single_run(state).status
     if not is_traced(status) and not is_running(state):

@@ -1,6 +1,7 @@
 """What the built-in loops are made of, for a `State` that `Algorithm` cannot express."""
 
 from jaxmoo.loop._algorithm import LARGEST_ARCHIVE
+from jaxmoo.loop._ask_tell import single_run
 from jaxmoo.loop._drivers import hand_over, rows_that_count
 from jaxmoo.loop._front import FrontResult, LeastViolating, as_plain, front_rows, lowest_row
 from jaxmoo.loop._goals import Goals, Outputs, as_goals, has_extras
@@ -38,5 +39,6 @@ __all__ = [
     "reopened",
     "require_one_run",
     "rows_that_count",
+    "single_run",
     "tally",
 ]

@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from jaxmoo._precision import exact
-from jaxmoo._tracing.arrays import Array, is_traced, namespace, to_host
+from jaxmoo._tracing.arrays import Array, ArrayT, is_traced, namespace, to_host
 from jaxmoo.space._variables import Kind
 
 
@@ -43,6 +43,27 @@ class Cube:
         return jnp.where(
             self.discrete[None], self._unit_from_offsets(offsets).astype(unit.dtype), snapped
         )
+
+    @property
+    def linear(self) -> bool:
+        """Whether every variable is real, on a linear scale."""
+        return not (self.discrete.any() or self._logs.any())
+
+    @property
+    def n_features(self) -> int:
+        """How many columns `features` gives."""
+        return sum(len(kind.choices) or 1 for kind in self.kinds)
+
+    def features(self, unit: ArrayT) -> ArrayT:
+        """A model's inputs for (N, D) unit points. Any two choices lie 1 apart, as two ends do."""
+        if not any(kind.choices for kind in self.kinds):
+            return unit
+        xp, columns = namespace(unit), []
+        for kind, column in zip(self.kinds, unit.T[..., None], strict=True):
+            indices = np.arange(len(kind.choices), dtype=unit.dtype)[None]
+            one_hot = (xp.floor(column * len(kind.choices)) == indices).astype(unit.dtype)
+            columns.append(one_hot / 2**0.5 if kind.choices else column)
+        return xp.hstack(columns)
 
     def cell(self, indices: Array, counts: Array) -> jax.Array:
         """The unit points at (N, D) indices into a grid with `counts` cells per variable.

@@ -97,6 +97,13 @@ class Space(Cube):
             words = xp.where(unchanged[:, None, None], proposed.words, words)
         return Coded(unit, words), valid
 
+    def to_unit(self, x: Any) -> Array:
+        """The unit points of the user's points, differentiably. A concrete one outside raises."""
+        numbers = self._to_numbers(x, None, "x")
+        inside = self._check_inside(numbers, None, np.zeros(len(numbers), bool), "x")
+        unit = self._unit_from_offsets(exact.minus(numbers, self._origin()))
+        return namespace(unit).where(inside[:, None], unit, np.nan)
+
     def from_numbers(self, numbers: Array) -> Any:
         """(..., D) numbers in the user's form."""
         if not self.named:

@@ -7,6 +7,7 @@ from jaxmoo.surrogate._acquisition import (
     ExpectedImprovement,
     HypervolumeImprovement,
     Progress,
+    SampledHypervolumeImprovement,
 )
 from jaxmoo.surrogate._design import Design, design
 from jaxmoo.surrogate._expected import (
@@ -14,6 +15,7 @@ from jaxmoo.surrogate._expected import (
     log_expected_improvement,
 )
 from jaxmoo.surrogate._minimize import minimize
+from jaxmoo.surrogate._model import model
 from jaxmoo.surrogate._result import Result
 from jaxmoo.surrogate._state import State
 
@@ -25,9 +27,11 @@ __all__ = [
     "HypervolumeImprovement",
     "Progress",
     "Result",
+    "SampledHypervolumeImprovement",
     "State",
     "design",
     "log_expected_hypervolume_improvement",
     "log_expected_improvement",
     "minimize",
+    "model",
 ]

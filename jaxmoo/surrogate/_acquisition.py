@@ -10,7 +10,7 @@ from jaxmoo._inputs.points import all_minimized
 from jaxmoo._tracing.parts import FromFunction
 from jaxmoo._tracing.pytree import pytree
 from jaxmoo.pareto.spacing import thinned
-from jaxmoo.surrogate import _improvement
+from jaxmoo.surrogate import _improvement, _rays
 from jaxmoo.surrogate._improvement import MOST_OBJECTIVES, NondominatedBoxes
 
 _MOST_FRONT_ROWS = 256  # with four objectives, whose boxes grow as the square
@@ -19,20 +19,25 @@ _MOST_FRONT_ROWS = 256  # with four objectives, whose boxes grow as the square
 class Progress(NamedTuple):
     """How far a search has come. Each objective is minimised, with mean 0 and deviation 1.
 
-    With `scalarize=` the score is the one objective. Points that are being evaluated count at their
-    posterior means, and in a noisy search so do all.
+    An objective with a heavy tail is on a logarithmic scale, as its predictions are. With
+    `scalarize=` the score is the one objective. Points that are being evaluated count at their
+    posterior means. A noisy search draws the true values 16 times, and averages over the draws.
 
     Args:
         costs: (N, M) the feasible values, or while there are none, all; NaN in the other rows.
         front: (N,) the feasible rows that no other dominates.
-        reference: (M,) the worst values of interest: the design's, or a little beyond the front.
+        reference: (M,) the worst values of interest: the design's, or some way beyond the front.
         remaining: The share of the evaluations after the initial design that is left, from 1 to 0.
+        curvature: (M,) `expm1(curvature * cost) / curvature` is on the objective's own scale.
+        floor: (M,) the cost at which an objective is 0 and seems to end, or minus infinity.
     """
 
     costs: jax.Array
     front: jax.Array
     reference: jax.Array
     remaining: jax.Array
+    curvature: jax.Array
+    floor: jax.Array
 
 
 class Acquisition(abc.ABC):
@@ -49,6 +54,10 @@ class Acquisition(abc.ABC):
     @abc.abstractmethod
     def __call__(self, mean: jax.Array, deviation: jax.Array, progress: Any) -> jax.Array:
         """The (Q,) scores of (Q, M) normal predictions, given what `prepare` returned."""
+
+    def screen(self, mean: jax.Array, deviation: jax.Array, progress: Any) -> jax.Array:
+        """Scores that only pick where to start climbing. Override it if rough ones are cheaper."""
+        return self(mean, deviation, progress)
 
 
 @pytree(tag="surrogate.AcquisitionFunction")
@@ -68,38 +77,56 @@ class ExpectedImprovement(Acquisition):
     def __call__(
         self, mean: jax.Array, deviation: jax.Array, progress: NondominatedBoxes
     ) -> jax.Array:
-        return _improvement.log_box_improvement(mean.T, deviation.T, progress)
+        return _improvement.log_box_improvement(mean.T, deviation.T, progress, None)
 
 
 @pytree(tag="surrogate.HypervolumeImprovement")
 class HypervolumeImprovement(Acquisition):
     """The log expected hypervolume improvement, in closed form, for up to four objectives.
 
-    The deviations are scaled by the share of the budget that is left: what is learned can pay off
-    only in later evaluations, and each of those should also add a point to the front.
+    It is the volume on the objectives' own scales. The deviations fade as the budget runs out.
     """
 
-    def prepare(self, key: jax.Array, progress: Progress) -> tuple[NondominatedBoxes, jax.Array]:
+    def prepare(self, key: jax.Array, progress: Progress) -> Any:
         values, front = progress.costs.T, progress.front
         if len(values) > MOST_OBJECTIVES:
             raise ValueError(
                 f"acquisition HypervolumeImprovement takes up to {MOST_OBJECTIVES} objectives, not "
-                f"{len(values)}. Use ChebyshevImprovement."
+                f"{len(values)}. Use SampledHypervolumeImprovement."
             )
         if len(values) == MOST_OBJECTIVES and len(front) > _MOST_FRONT_ROWS:
             points = all_minimized(progress.costs, front)
             kept = thinned(points, (~front).astype(jnp.int32), jnp.int32(_MOST_FRONT_ROWS)) & front
             rows = jnp.argsort(~kept)[:_MOST_FRONT_ROWS]
             values, front = values[:, rows], kept[rows]
-        return _improvement.nondominated_boxes(
-            values, front, progress.reference
-        ), progress.remaining
+        boxes = _improvement.nondominated_boxes(values, front, progress.reference)
+        # A box below a floor keeps only the volume that rounding leaves it.
+        lower = jnp.minimum(jnp.maximum(boxes.lower, progress.floor[:, None]), boxes.upper)
+        return boxes._replace(lower=lower), exploration(progress.remaining), progress.curvature
 
-    def __call__(
-        self, mean: jax.Array, deviation: jax.Array, progress: tuple[NondominatedBoxes, jax.Array]
-    ) -> jax.Array:
-        boxes, remaining = progress
-        return _improvement.log_box_improvement(mean.T, remaining * deviation.T, boxes)
+    def __call__(self, mean: jax.Array, deviation: jax.Array, progress: Any) -> jax.Array:
+        boxes, trust, curvature = progress
+        return _improvement.log_box_improvement(mean.T, trust * deviation.T, boxes, curvature)
+
+    def screen(self, mean: jax.Array, deviation: jax.Array, progress: Any) -> jax.Array:
+        boxes, trust, curvature = progress
+        return _improvement.rough_box_improvement(mean.T, trust * deviation.T, boxes, curvature)
+
+
+@pytree(tag="surrogate.SampledHypervolumeImprovement")
+class SampledHypervolumeImprovement(Acquisition):
+    """The log expected hypervolume improvement along random rays, for any number of objectives."""
+
+    def prepare(self, key: jax.Array, progress: Progress) -> Any:
+        values = progress.costs.T
+        rays = _rays.cast_rays(
+            key, values, progress.front, progress.reference, progress.curvature, progress.floor
+        )
+        return rays, exploration(progress.remaining)
+
+    def __call__(self, mean: jax.Array, deviation: jax.Array, progress: Any) -> jax.Array:
+        rays, trust = progress
+        return _rays.log_ray_improvement(mean.T, trust * deviation.T, rays)
 
 
 class _Scalarisation(NamedTuple):
@@ -114,7 +141,7 @@ class _Scalarisation(NamedTuple):
 class ChebyshevImprovement(Acquisition):
     """The log expected improvement of a Chebyshev scalarisation, with new random weights each time.
 
-    It takes any number of objectives. Its deviations fade as those of `HypervolumeImprovement` do.
+    It takes any number of objectives. Its deviations fade as the budget runs out.
     """
 
     def prepare(self, key: jax.Array, progress: Progress) -> _Scalarisation:
@@ -137,8 +164,27 @@ class ChebyshevImprovement(Acquisition):
         return _improvement.log_chebyshev_improvement(*scaled, weights, best)
 
 
+def exploration(remaining: jax.Array) -> jax.Array:
+    """The share of each deviation that counts on a front, with this share of the budget left.
+
+    What is learned can pay off only in later evaluations, and each of those should also add a point
+    to the front.
+    """
+    return remaining**1.5
+
+
 def default_acquisition(n_objectives: int) -> Acquisition:
     """The default acquisition for this many objectives."""
     if n_objectives == 1:
         return ExpectedImprovement()
-    return HypervolumeImprovement() if n_objectives <= MOST_OBJECTIVES else ChebyshevImprovement()
+    return (
+        HypervolumeImprovement()
+        if n_objectives <= MOST_OBJECTIVES
+        else SampledHypervolumeImprovement()
+    )
+
+
+def former_acquisition(n_objectives: int) -> Acquisition:
+    """The default that searches in older files have."""
+    many = n_objectives > MOST_OBJECTIVES
+    return ChebyshevImprovement() if many else default_acquisition(n_objectives)

@@ -1,28 +1,26 @@
 """Plan a surrogate search, and check its settings once."""
 
+import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxmoo import gp, loop
 from jaxmoo._inputs.checks import as_floats, one_per, require
 from jaxmoo._inputs.settings import as_bool, as_count, as_key
 from jaxmoo._inputs.tables import in_order
-from jaxmoo._precision import bits, exact
-from jaxmoo._tracing.arrays import Array, ArrayLike, is_traced, namespace
+from jaxmoo._precision import bits
+from jaxmoo._tracing.arrays import Array, ArrayLike, namespace
 from jaxmoo._tracing.parts import as_part
 from jaxmoo._tracing.pytree import callable_pytree, pytree
 from jaxmoo.loop.kit import as_goals
 from jaxmoo.scalarize import Scalarizer
 from jaxmoo.space import as_space
-from jaxmoo.surrogate._acquisition import Acquisition, AcquisitionFunction, default_acquisition
-from jaxmoo.surrogate._models import count_features
-from jaxmoo.surrogate._score import check_acquisition
+from jaxmoo.surrogate._acquisition import Acquisition, AcquisitionFunction
 from jaxmoo.surrogate._settings import Settings, as_budget, default_n_initial
 from jaxmoo.surrogate._state import State, start
+from jaxmoo.surrogate._trials import check_acquisition, checked_kernel
 
 _MOST_FEATURES = 128
 
@@ -52,9 +50,9 @@ def design(
 ) -> Design:
     """Plan a search for the Pareto front of an expensive function, guided by Gaussian processes.
 
-    After a Latin hypercube, each point maximises the log expected hypervolume improvement, or past
-    four objectives that of a random Chebyshev scalarisation, with less regard for uncertainty as
-    the budget runs out. A step takes O(n^3) time for the n evaluations made so far.
+    After a Latin hypercube, each point maximises the log expected hypervolume improvement, with
+    less regard for uncertainty as the budget runs out. Heavy tails and penalty values need no care.
+    A step takes O(n^3) time for the n evaluations made so far, and stops growing at 512.
 
     Args:
         bounds: `(low, high)` for each variable, or a dict of `jaxmoo.space` variables.
@@ -64,16 +62,18 @@ def design(
             if that is less.
         reference: (M,) the worst values of interest. By default it follows the front found so far.
         scalarize: A function from (B, M) values to (B,) scores. The search then minimises the score
-            by log expected improvement. One from `jaxmoo.scalarize` follows the objectives' names
-            and directions.
+            by log expected improvement. It models up to 16 objectives, and calls the function on
+            their predictions too; with more, or with an `acquisition`, it models the score. One
+            from `jaxmoo.scalarize` follows the objectives' names and directions.
         batch: Points per proposal.
         minimize: One bool, or one per objective.
         constraints: How many there are. The function then returns `(y, g)`, feasible at `g <= 0`.
         noisy: Whether evaluations are random. The front is then judged on posterior means, and a
-            point may be evaluated again.
+            point may be evaluated again. `update` takes known standard errors as `noise=`.
         kernel: As for `gp.fit`. It sees the unit cube, with a column for each categorical choice.
         acquisition: An `Acquisition`, or a function `(mean, deviation, progress)`. The default
-            is `ExpectedImprovement`, `HypervolumeImprovement` or `ChebyshevImprovement`.
+            is `ExpectedImprovement`, `HypervolumeImprovement` or, past four objectives,
+            `SampledHypervolumeImprovement`.
 
     Example:
         >>> import jax, jaxmoo
@@ -85,7 +85,7 @@ def design(
     """
     space, goals = as_space(bounds), as_goals(objectives, minimize, constraints)
     budget = as_budget(budget)
-    if (n_features := count_features(space)) > _MOST_FEATURES:
+    if (n_features := space.n_features) > _MOST_FEATURES:
         raise ValueError(
             f"bounds has {n_features:,} variables and choices, and the limit is {_MOST_FEATURES}."
         )
@@ -101,12 +101,10 @@ def design(
     if isinstance(scalarize, Scalarizer):
         scalarize = scalarize.for_objectives(goals.objectives, goals.minimize)
     n_targets = len(goals.objectives) if scalarize is None else 1
-    if acquisition is None:
-        acquisition = default_acquisition(n_targets)
-    else:
+    if acquisition is not None:
         acquisition = as_part(acquisition, Acquisition, "acquisition", AcquisitionFunction)
         check_acquisition(acquisition, n_targets, space.ends.dtype)
-    return Design(
+    plan = Design(
         space=space,
         goals=goals,
         budget=budget,
@@ -115,31 +113,9 @@ def design(
         noisy=as_bool(noisy, "noisy"),
         reference=reference,
         scalarize=None if scalarize is None else callable_pytree(scalarize, "scalarize"),
-        kernel=_checked_kernel(kernel, n_features),
+        kernel=checked_kernel(kernel, n_features),
         acquisition=acquisition,
     )
-
-
-def _checked_kernel(kernel: Any, n_features: int) -> gp.Kernel:
-    """The argument `kernel`. It is tried once, so that a bad one fails before any evaluation."""
-    found = gp.cast_kernel(gp.as_kernel(kernel), exact.float_type())
-    if not isinstance(kernel, str):
-        x = np.random.default_rng(0).random((12, n_features)).astype(exact.float_type())
-        matrix = _kernel_matrix(found, x)
-        if not is_traced(matrix) and not _is_covariance(np.asarray(matrix, float)):
-            raise ValueError(
-                "kernel must be finite, symmetric and positive semidefinite, and on random points "
-                "it is not. It is a covariance, which is largest for equal points, not a distance."
-            )
-    return found
-
-
-@jax.jit
-def _kernel_matrix(kernel: gp.Kernel, x: jax.Array) -> jax.Array:
-    return kernel.matrix(gp.Pairs.of(x, x), jnp.full_like(x[0], x.shape[1] ** 0.5 / 2))
-
-
-def _is_covariance(matrix: np.ndarray) -> bool:
-    rounding = 1e-4 * np.abs(matrix).max()
-    symmetric = np.isfinite(matrix).all() and (np.abs(matrix - matrix.T) <= rounding).all()
-    return bool(symmetric and np.linalg.eigvalsh(matrix)[0] >= -rounding)
+    if acquisition is None:
+        return dataclasses.replace(plan, acquisition=plan.usual_acquisition)
+    return plan

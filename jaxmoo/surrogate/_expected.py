@@ -102,4 +102,4 @@ def _log_improvement(
     tiny = jnp.finfo(mean.dtype).tiny
     unit = jax.lax.stop_gradient(jnp.abs(reference[:, None] - mean)).clip(tiny**0.25, 1)
     least = jnp.where(deviation > 0, tiny**0.5, tiny**0.25 * unit)
-    return _improvement.log_box_improvement(mean, jnp.maximum(deviation, least), boxes)
+    return _improvement.log_box_improvement(mean, jnp.maximum(deviation, least), boxes, None)

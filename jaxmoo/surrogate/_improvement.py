@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxmoo._numerics.control_flow import pass_size, repeat, true_indices
+from jaxmoo.gp.warping import unwarp
 from jaxmoo.pareto import decomposition
 from jaxmoo.surrogate._normal import log_cdf, log_standard_improvement
 
@@ -56,7 +57,7 @@ def nondominated_boxes(
 
 @jax.custom_jvp
 def log_box_improvement(
-    mean: jax.Array, deviation: jax.Array, boxes: NondominatedBoxes
+    mean: jax.Array, deviation: jax.Array, boxes: NondominatedBoxes, curvature: Any
 ) -> jax.Array:
     """The log of the expected volume of the boxes that a candidate dominates: (Q,).
 
@@ -64,7 +65,7 @@ def log_box_improvement(
     (Yang, Emmerich, Deutz and Bäck 2019, "Efficient computation of expected hypervolume improvement
     using box decomposition algorithms").
     """
-    return _value_and_gradients(mean, deviation, boxes)[0]
+    return _value_and_gradients(mean, deviation, boxes, curvature)[0]
 
 
 @log_box_improvement.defjvp
@@ -77,8 +78,28 @@ def _boxes_at_once() -> int:
     return pass_size(cpu=8, accelerator=64)
 
 
+def shortfall(
+    level: jax.Array, mean: jax.Array, deviation: jax.Array, curvature: Any
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """The log of how far a prediction is expected to fall below a level, and its two slopes.
+
+    The slopes are in the mean and the deviation, times the deviation. With a curvature all three
+    are warped, and the distance is that from the level to the expected lesser of the two, unwarped.
+    """
+    z = jnp.maximum((level - mean) / deviation, -1e9)
+    logs, slopes = log_standard_improvement(z)
+    logs += jnp.log(deviation)
+    if curvature is None:
+        return logs, -slopes, 1 - slopes * z
+    bend = jnp.maximum(curvature * jnp.exp(logs), 1e-12)
+    share = -jnp.expm1(-bend) / bend
+    damping = jnp.exp(-bend) / share
+    logs += curvature * jnp.maximum(level, -1e9) + jnp.log(share)
+    return logs, -damping * slopes, damping * (1 - slopes * z)
+
+
 def _value_and_gradients(
-    mean: jax.Array, deviation: jax.Array, boxes: NondominatedBoxes
+    mean: jax.Array, deviation: jax.Array, boxes: NondominatedBoxes, curvature: Any
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """`log_box_improvement`, and its gradients in the mean and the deviation.
 
@@ -87,13 +108,14 @@ def _value_and_gradients(
     """
     width = min(_boxes_at_once(), boxes.lower.shape[1])
     limits = jnp.finfo(mean.dtype)
+    bends = None if curvature is None else curvature[None, :, None, None]
 
     def add(
         i: jax.Array, totals: tuple[jax.Array, jax.Array, jax.Array]
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
         ends = lax.dynamic_slice_in_dim(jnp.stack(boxes[:2]), i * width, width, 2)
-        z = jnp.maximum((ends[..., None] - mean[None, :, None]) / deviation[None, :, None], -1e9)
-        logs, slopes = lax.optimization_barrier(log_standard_improvement(z))
+        at = ends[..., None], mean[None, :, None], deviation[None, :, None], bends
+        logs, by_mean, by_deviation = lax.optimization_barrier(shortfall(*at))
         ratio = jnp.minimum(jnp.exp(logs[0] - logs[1]), 1 - limits.eps)
         terms = sum(logs[1] + jnp.log(1 - ratio))
         real = i * width + jnp.arange(width, dtype=jnp.int32) < boxes.n
@@ -103,16 +125,49 @@ def _value_and_gradients(
         whole = old + shares.sum(axis=0)
 
         def merged(so_far: jax.Array, slopes: jax.Array) -> jax.Array:
-            of_terms = (slopes[1] - ratio * slopes[0]) / (1 - ratio)
+            of_terms = slopes[1] + ratio * (slopes[1] - slopes[0]) / (1 - ratio)
             of_terms = jnp.where(real[None, :, None], of_terms, 0)
             return (so_far * old[None] + (shares[None] * of_terms).sum(axis=1)) / whole[None]
 
-        return top + jnp.log(whole), merged(totals[1], slopes), merged(totals[2], slopes * z)
+        return top + jnp.log(whole), merged(totals[1], by_mean), merged(totals[2], by_deviation)
 
     start = (jnp.full_like(mean[0], limits.min), jnp.zeros_like(mean), jnp.zeros_like(mean))
-    value, by_shift, by_stretch = repeat(-(-boxes.n // width), add, start)
-    value += jnp.log(deviation).sum(axis=0)
-    return value, -by_shift / deviation, (1 - by_stretch) / deviation
+    value, by_mean, by_deviation = repeat(-(-boxes.n // width), add, start)
+    return value, by_mean / deviation, by_deviation / deviation
+
+
+def rough_box_improvement(
+    mean: jax.Array, deviation: jax.Array, boxes: NondominatedBoxes, curvature: jax.Array
+) -> jax.Array:
+    """`log_box_improvement` to a few percent and with no gradient, at a tenth of the cost.
+
+    It is too high past four deviations, and takes a warp as straight about each prediction.
+    """
+    width, bend = min(_boxes_at_once(), boxes.lower.shape[1]), curvature[:, None]
+    centre, spread = unwarp(mean, bend), deviation * jnp.exp(jnp.clip(bend * mean, -30, 30))
+    all_ends = jnp.stack([unwarp(ends, bend) for ends in boxes[:2]])
+    all_ends = all_ends.at[0].set(jnp.where(boxes.lower > -jnp.inf, all_ends[0], -jnp.inf))
+    all_ends = jnp.where(
+        jnp.arange(all_ends.shape[2], dtype=jnp.int32)[None, None] < boxes.n, all_ends, 0
+    )
+    steepness = 1 / spread
+
+    def standard_improvement(z: jax.Array) -> jax.Array:
+        t = jnp.minimum(jnp.abs(z), 100)
+        return jnp.clip(z, 0, 1e9) + 0.3989 / (1 + t * (0.1567 + t * (0.04 + t * 0.02))) ** 8
+
+    def add(i: jax.Array, total: jax.Array) -> jax.Array:
+        ends = lax.dynamic_slice_in_dim(all_ends, i * width, width, 2)[..., None]
+        volumes = jnp.ones((), mean.dtype)
+        for j in range(len(mean)):
+            low, high = (
+                standard_improvement((e - centre[j, None]) * steepness[j, None]) for e in ends[:, j]
+            )
+            volumes *= jnp.maximum(high - low, 0)
+        return total + volumes
+
+    total = repeat(-(-boxes.n // width), add, jnp.zeros((width, mean.shape[1]), mean.dtype))
+    return jnp.log(total.sum(axis=0)) + jnp.log(spread).sum(axis=0)
 
 
 def log_chebyshev_improvement(

@@ -1,41 +1,103 @@
 """Maximise a score over the points of the unit cube that have not been evaluated."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
+from jaxmoo._numerics.control_flow import repeat
 from jaxmoo._tracing.arrays import Array
 from jaxmoo.space import Space
 
-_N_UNIFORM = 256
+_N_UNIFORM = 128
 _N_LOCAL = 256
+_N_CHORDS = 128
 _N_STARTS = 8
-_RPROP_STEPS = 24
-N_CANDIDATES = _N_UNIFORM + _N_LOCAL + _N_STARTS
+N_CANDIDATES = _N_UNIFORM + _N_LOCAL + _N_CHORDS + _N_STARTS
 _SAME_POINT_TOLERANCE = 1e-7  # in every variable
+
+
+class Climb(NamedTuple):
+    """Gradient ascent from a few starts, by resilient propagation (Riedmiller and Braun 1993).
+
+    It uses only the signs of the gradient, which suits a log score whose gradient spans many orders
+    of magnitude.
+    """
+
+    x: jax.Array  # (K, D) before snapping
+    sizes: jax.Array
+    signs: jax.Array
+    best_x: jax.Array
+    best_scores: jax.Array
+
+    @classmethod
+    def from_best(cls, samples: jax.Array, scores: jax.Array) -> Self:
+        """Start from the best sample of each of a few groups."""
+        best = scores.reshape(_N_STARTS, -1).argmax(axis=1)
+        starts = samples.reshape(_N_STARTS, -1, samples.shape[1])[jnp.arange(_N_STARTS), best]
+        zeros = jnp.zeros_like(starts)
+        return cls(starts, zeros + 0.02, zeros, starts, zeros[:, 0] - jnp.inf)
+
+    def step(self, score: Callable[[jax.Array], jax.Array], space: Space) -> Self:
+        """Score the points, keep the best, and move."""
+        snapped = space.snap(self.x)
+        scores, pull_back = jax.vjp(score, snapped)
+        [gradients] = pull_back(jnp.ones_like(scores))
+        higher, signs = scores > self.best_scores, jnp.sign(jnp.nan_to_num(gradients))
+        turned = signs * self.signs < 0
+        sizes = jnp.minimum(self.sizes * jnp.where(turned, 0.4, 1.3).astype(signs.dtype), 0.2)
+        return self._replace(
+            x=jnp.clip(self.x + signs * sizes, 0, 1),
+            sizes=sizes,
+            signs=jnp.where(turned, 0, signs),
+            best_x=jnp.where(higher[:, None], snapped, self.best_x),
+            best_scores=jnp.where(higher, scores, self.best_scores),
+        )
+
+    def beside(self, samples: jax.Array, scores: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The best points that were reached and then the samples, with their scores."""
+        # Rough scores must not win by their error.
+        excess = jnp.nan_to_num(jnp.maximum(scores.max() - self.best_scores.max(), 0), posinf=0)
+        points = jnp.vstack([self.best_x, samples])
+        return points, jnp.concatenate([self.best_scores, scores - excess * 1.001])
+
+
+def count_steps(n_rows: int, n_variables: int) -> int:
+    """How long to climb. Among many rows a step costs more, and the samples start closer."""
+    return 24 if n_rows <= 128 else min(8 + n_variables, 24)
 
 
 def maximize(
     score: Callable[[jax.Array], jax.Array],
     space: Space,
-    seen: jax.Array,
-    parents: jax.Array,
-    key: jax.Array,
+    samples: jax.Array,
+    scores: jax.Array,
+    n_steps: int,
 ) -> tuple[jax.Array, jax.Array]:
-    """Candidates and their scores: uniform and local samples, and the best of them refined.
+    """Candidates and their scores: the samples, and the best of them refined."""
+    scores = jnp.nan_to_num(scores, nan=-jnp.inf)
+    start = Climb.from_best(samples, scores)
+    return repeat(n_steps, lambda _, climb: climb.step(score, space), start).beside(samples, scores)
 
-    `seen` is (N, D), with NaN rows to ignore. The local samples lie around the rows that `parents`
-    marks.
-    """
+
+def favour_chords(score: Callable[[jax.Array], jax.Array], points: jax.Array) -> jax.Array:
+    """New scores for `maximize`'s candidates, under which only the refined and the chords count."""
+    rows = np.r_[:_N_STARTS, N_CANDIDATES - _N_CHORDS : N_CANDIDATES]
+    scores = jnp.nan_to_num(score(points[rows]), nan=-jnp.inf)
+    return jnp.full(N_CANDIDATES, -jnp.inf, scores.dtype).at[rows].set(scores)
+
+
+def sample_around(space: Space, seen: jax.Array, parents: jax.Array, key: jax.Array) -> jax.Array:
+    """Uniform points, points around the rows of `seen` that `parents` marks, and their chords."""
     d, dtype = seen.shape[1], seen.dtype
     draws = jax.random.uniform(key, (_N_UNIFORM + 3 * _N_LOCAL, d + 2), dtype)
     uniform, (steps, changes, others) = draws[:_N_UNIFORM, :d], jnp.split(draws[_N_UNIFORM:], 3)
     totals = jnp.cumsum(parents, dtype=dtype)
     picked = (totals[None] <= steps[:, -1:] * totals[-1]).sum(axis=1)
-    centres = jnp.nan_to_num(seen[jnp.minimum(picked, len(seen) - 1)], nan=0.5)
+    centres = seen[jnp.minimum(picked, len(seen) - 1)]
     # Each sample changes about three variables, by a hundredth of the range up to all of it.
     moved = centres + (2 * steps[:, :d] - 1) * 0.01 ** steps[:, -2:-1]
     is_choice = jnp.array([[bool(kind.choices) for kind in space.kinds]])
@@ -44,40 +106,11 @@ def maximize(
     chance = jnp.maximum(jnp.where(is_choice, 1 / d, 3 / d), changes.min(axis=1, keepdims=True))
     local = jnp.where(changes <= chance, moved, centres)
 
-    samples = space.snap(jnp.clip(jnp.vstack([uniform, local]), 0, 1))
-    scores = jnp.nan_to_num(score(samples), nan=-jnp.inf)
-    groups = scores.reshape(_N_STARTS, -1)
-    starts = samples.reshape(_N_STARTS, -1, d)[jnp.arange(_N_STARTS), groups.argmax(axis=1)]
-    best_x, best_scores = _rprop(score, space, starts)
-    return jnp.vstack([best_x, samples]), jnp.concatenate([best_scores, scores])
-
-
-def _rprop(
-    score: Callable[[jax.Array], jax.Array], space: Space, starts: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """The best point and score that gradient ascent reaches from each start.
-
-    Resilient propagation (Riedmiller and Braun 1993) uses only the signs of the gradient, which
-    suits a log score whose gradient spans many orders of magnitude.
-    """
-
-    def step(carry: Any, _: None) -> tuple[Any, None]:
-        x, sizes, signs, best_x, best_scores = carry
-        snapped = space.snap(x)
-        scores, pull_back = jax.vjp(score, snapped)
-        [gradients] = pull_back(jnp.ones_like(scores))
-        higher = scores > best_scores
-        best_x = jnp.where(higher[:, None], snapped, best_x)
-        best_scores = jnp.where(higher, scores, best_scores)
-        new_signs = jnp.sign(jnp.nan_to_num(gradients))
-        turned = new_signs * signs < 0
-        sizes = jnp.minimum(sizes * jnp.where(turned, 0.4, 1.3).astype(x.dtype), 0.2)
-        x = jnp.clip(x + new_signs * sizes, 0, 1)
-        return (x, sizes, jnp.where(turned, 0, new_signs), best_x, best_scores), None
-
-    zeros = jnp.zeros_like(starts)
-    start = (starts, zeros + 0.02, zeros, starts, zeros[:, 0] - jnp.inf)
-    return lax.scan(step, start, length=_RPROP_STEPS)[0][3:]
+    # Lines through two efficient points follow the Pareto set, into its gaps and past its ends.
+    first, second = jnp.split(centres, 2)
+    along = (others[:_N_CHORDS, -1:] - 0.5) * (1 + 2 * others[:_N_CHORDS, -2:-1]) + 0.5
+    chords = jnp.where(is_choice, first, first + along * (second - first))
+    return space.snap(jnp.clip(jnp.vstack([uniform, local, chords]), 0, 1))
 
 
 def best_unseen(space: Space, points: jax.Array, scores: jax.Array, seen: jax.Array) -> jax.Array:

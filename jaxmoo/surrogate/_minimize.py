@@ -12,11 +12,13 @@ import numpy as np
 from jaxmoo import loop
 from jaxmoo._inputs.checks import as_floats
 from jaxmoo._tracing.arrays import Array, ArrayLike
-from jaxmoo._tracing.pytree import callable_pytree, pytree
+from jaxmoo._tracing.pytree import callable_pytree
 from jaxmoo.loop import kit
 from jaxmoo.scalarize import Scalarizer
+from jaxmoo.surrogate._acquisition import Acquisition
 from jaxmoo.surrogate._design import design
 from jaxmoo.surrogate._result import Result
+from jaxmoo.surrogate._settings import FirstColumn
 
 
 def minimize(
@@ -29,6 +31,7 @@ def minimize(
     scalarize: Callable[[Any], Any] | None = None,
     batch: int = 1,
     noisy: bool = False,
+    acquisition: Acquisition | Callable[..., Any] | None = None,
     progress: bool = True,
 ) -> Result:
     """Minimise an expensive Python function with a Gaussian process and log expected improvement.
@@ -39,7 +42,7 @@ def minimize(
         fun: From a (B, D) NumPy batch to (B, M) or (B,) values.
         scalarize: From (B, M) values to (B,) scores. Without it the first column is minimised.
         key: A random key.
-        bounds, budget, n_initial, batch, noisy: As for `design`.
+        bounds, budget, n_initial, batch, noisy, acquisition: As for `design`.
         progress: Whether to show a progress bar.
 
     Returns:
@@ -52,7 +55,14 @@ def minimize(
         (array([1.]), 15)
     """
     fun, score = callable_pytree(fun, "fun"), FirstColumn() if scalarize is None else scalarize
-    plan = functools.partial(design, budget=budget, n_initial=n_initial, batch=batch, noisy=noisy)
+    plan = functools.partial(
+        design,
+        budget=budget,
+        n_initial=n_initial,
+        batch=batch,
+        noisy=noisy,
+        acquisition=acquisition,
+    )
 
     def start(n_objectives: int) -> Any:
         return loop.initialize(plan(bounds, n_objectives, scalarize=score), key)
@@ -75,11 +85,3 @@ def minimize(
         note = "The first objective was minimised, since no scalarize was given."
         return dataclasses.replace(result, note=note)
     return result
-
-
-@pytree(tag="surrogate.FirstColumn")
-class FirstColumn:
-    """The default score; a class, so that a saved state needs no function passed again."""
-
-    def __call__(self, y: Array) -> Array:
-        return y[:, 0]

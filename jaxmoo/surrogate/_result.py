@@ -12,16 +12,16 @@ from jaxmoo._tracing.arrays import Array, namespace, to_host
 from jaxmoo._tracing.pytree import pytree, static
 from jaxmoo.loop.kit import FrontResult, LeastViolating, as_plain, as_status, front_rows, lowest_row
 from jaxmoo.pareto import is_pareto_efficient
-from jaxmoo.surrogate._models import Evaluations
-from jaxmoo.surrogate._score import inferred_reference
+from jaxmoo.surrogate._data import Evaluations, scale_exponents
+from jaxmoo.surrogate._reference import reported_reference
 from jaxmoo.surrogate._settings import Settings
 
 
 @pytree(tag="surrogate.Result")
 class Result(FrontResult):
-    """The front, and every evaluation. If noisy, `fun` is a posterior mean.
+    """The front, and every evaluation. If noisy, `front_y` holds posterior means.
 
-    So is `front_y`, unless `scalarize=` left the objectives themselves unmodelled.
+    `fun` is then the score of those, or if only the score is modelled, its own posterior mean.
     """
 
     evaluated_x: Any
@@ -78,13 +78,12 @@ def summarize(
     numbers = xp.broadcast_to(xp.arange(y.shape[-2], dtype=np.int32), y.shape[:-1])
     evaluated_rows = numbers < count[..., None]
     succeeded, estimates = xp.isfinite(outputs).all(axis=-1), outputs
+    directions, scalarized = minimize[..., None, :], design.scalarize is not None
+    front_y = y
     if design.noisy:
-        corrections = corrections[..., : y.shape[-2], :].astype(y.dtype)
-        estimates = outputs + xp.ldexp(corrections, bits.exponents(rows.outputs)[..., None, :])
+        front_y, estimates = _posterior_means(design, rows, corrections[..., : y.shape[-2], :])
+        estimates = xp.where(succeeded[..., None], estimates, np.nan)
     violation = xp.where(succeeded, total_violation(estimates[..., m:]), np.nan)
-    directions = minimize[..., None, :]
-    scalarized = design.scalarize is not None
-    front_y = y if scalarized else xp.where(directions, estimates[..., :m], -estimates[..., :m])
     costs = xp.where(directions, front_y, -front_y)
     efficient = is_pareto_efficient(costs, violation=violation, keep_duplicates=not design.noisy)
 
@@ -96,7 +95,7 @@ def summarize(
     elif design.reference is not None:
         reference = bits.unpack(design.reference)
     else:
-        reference = inferred_reference(costs, efficient, evaluated_rows & succeeded)
+        reference = reported_reference(costs, efficient, evaluated_rows & succeeded)
         reference = xp.where(minimize, reference, -reference)
     nearest = None
     if design.goals.n_constraints:
@@ -120,6 +119,33 @@ def summarize(
         x=best_x,
         fun=best,
     )
+
+
+def _posterior_means(
+    design: Settings, rows: Evaluations, corrections: Array
+) -> tuple[Array, Array]:
+    """The objectives and the outputs, with whatever was modelled moved to its posterior mean."""
+    xp, m = namespace(design, rows, corrections), design.n_responses
+    y, outputs = bits.unpack(rows.y), bits.unpack(rows.outputs)
+    exponents = scale_exponents(rows.outputs)
+    if design.composite:
+        exponents = xp.concatenate([scale_exponents(rows.y), exponents[..., 1:]], axis=-1)
+    shifts = xp.ldexp(corrections.astype(y.dtype), exponents[..., None, :])
+    if design.models_objectives:
+        y = y + xp.where(design.goals.minimize[..., None, :], shifts[..., :m], -shifts[..., :m])
+    if not design.composite:
+        return y, outputs + shifts
+    g = outputs[..., 1:] + shifts[..., m:]
+    return y, xp.concatenate([xp.asarray(_scores(design, y), y.dtype), g], axis=-1)
+
+
+def _scores(design: Settings, y: Array) -> Array:
+    """The (..., N, 1) scores of one run or of a stack."""
+    if y.ndim > 2 and jax.tree.leaves(design.scalarize):  # each run has a function of its own
+        return jax.vmap(_scores)(design, y)
+    xp, rows = namespace(design, y), y.reshape(-1, y.shape[-1])
+    scores = design.targets(rows) if len(rows) else xp.zeros((0, 1))
+    return scores.reshape(*y.shape[:-1], 1)
 
 
 def _best_point(design: Settings, scores: Array, x: Array) -> tuple[Array, Any]:

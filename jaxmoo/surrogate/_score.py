@@ -1,129 +1,106 @@
 """The score of a candidate: its acquisition, plus its log chances of feasibility and success."""
 
-from collections.abc import Callable
+import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxmoo._inputs.points import all_minimized
-from jaxmoo._numerics.control_flow import repeat
-from jaxmoo._numerics.maths import extremes
-from jaxmoo._tracing.arrays import Array, ArrayT, is_traced, namespace
-from jaxmoo._tracing.parts import call_purely, users_code
-from jaxmoo.gp import Pairs, inference
+from jaxmoo._tracing.arrays import Array
 from jaxmoo.pareto.kernels import efficient
-from jaxmoo.surrogate import _models
-from jaxmoo.surrogate._acquisition import Acquisition, Progress
-from jaxmoo.surrogate._models import Data, Fit
-from jaxmoo.surrogate._normal import log_cdf
+from jaxmoo.surrogate import _maximize
+from jaxmoo.surrogate._acquisition import (
+    HypervolumeImprovement,
+    Progress,
+    SampledHypervolumeImprovement,
+    exploration,
+)
+from jaxmoo.surrogate._belief import Belief, believe
+from jaxmoo.surrogate._data import Data
+from jaxmoo.surrogate._failures import log_success
+from jaxmoo.surrogate._fit import Fit
+from jaxmoo.surrogate._reference import closing_in
 from jaxmoo.surrogate._settings import Settings
 
-_FAILURE_AVERSION = 10
+_DOUBT = 2.5  # the factor on the deviations in a probe
+_PROBING = 0.2, 0.65  # the shares of the budget that are left while every second point is one
 
 
-def make_score(
+def maximize(
     design: Settings, fit: Fit, data: Data, n_rows: Array, key: jax.Array
-) -> tuple[Callable[[jax.Array], jax.Array], jax.Array]:
-    """A function that scores (Q, D) unit points, and a mask of the rows on the front.
+) -> tuple[jax.Array, jax.Array]:
+    """Candidates for the next point, and their scores. `n_rows` are evaluated or pending."""
+    acquisition, m = design.acquisition, design.n_responses
+    assert acquisition is not None
+    keys = jax.random.split(key, 3)
+    belief = believe(design, fit, data, n_rows, keys[0])
+    progress = _progress(design, belief, data, n_rows)
+    if belief.draws is None:
+        prepared = acquisition.prepare(keys[1], progress)
+    else:
 
-    `n_rows` counts the evaluated rows and the pending ones.
-    """
-    m, rows = design.n_targets, jnp.arange(len(data.unit), dtype=jnp.int32)
-    x = _models.features(design.space, data.unit)
-    failed = (rows < data.n) & jnp.isnan(data.outputs).any(axis=0)
+        def prepare(outputs: jax.Array) -> Any:
+            costs, front = _standing(m, belief, outputs)
+            return acquisition.prepare(keys[1], progress._replace(costs=costs, front=front))
 
-    def believe(
-        _: jax.Array, carry: tuple[jax.Array, inference.Posterior]
-    ) -> tuple[jax.Array, inference.Posterior]:
-        models = _models.posterior(design, fit, x, carry[0])
-        means = inference.project(design.kernel, models, x)[0]
-        return jnp.where((rows < n_rows)[None] & jnp.isnan(carry[0]), means, carry[0]), models
+        prepared = lax.map(prepare, belief.draws)
 
-    # Kriging believer: a second pass gives pending and failed rows their posterior means. That
-    # keeps the mean but removes the variance there, so that they are not chosen again.
-    blank = jax.eval_shape(lambda: _models.posterior(design, fit, x, data.outputs))
-    n_passes = 1 + (failed.any() | (n_rows > data.n)).astype(jnp.int32)
-    outputs, models = repeat(n_passes, believe, (data.outputs, jax.tree.map(jnp.zeros_like, blank)))
-    if design.noisy:
-        outputs = inference.project(design.kernel, models, x)[0]
+    def score(rule: Any, unit: jax.Array, doubt: Any = 1) -> jax.Array:
+        mean, deviation = belief.predict(design, unit)
 
-    counted = (rows < n_rows) & ~failed
-    feasible = counted & (outputs[m:] <= data.zero[m:, None]).all(axis=0)
-    points = all_minimized(outputs[:m].T, jnp.where(feasible.any(), feasible, counted))
-    front = efficient(points, keep_duplicates=False)
-    reference = data.zero[:m]
+        def given(mean: jax.Array, prepared: Any) -> jax.Array:
+            gain = rule(mean[:m].T, doubt * deviation[:m].T, prepared).astype(mean.dtype)
+            if not design.goals.n_constraints:
+                return gain
+            # Until a row is feasible, the objectives would only hold the search near their best.
+            gain = jnp.where(progress.front.any(), gain, 0)
+            return gain + belief.log_feasible(m, mean, deviation)
+
+        if belief.draws is None:
+            total = given(mean, prepared)
+        else:
+            total = jax.nn.logsumexp(jax.vmap(given)(mean, prepared), axis=0)
+        return total + log_success(design, data, unit)
+
+    violation = jnp.maximum(belief.outputs[m:] - belief.zero[m:, None], 0).sum(axis=0)
+    nearest = belief.counted & (violation <= violation.min(where=belief.counted, initial=jnp.inf))
+    parents = jnp.where(progress.front.any(), progress.front, nearest)
+    samples = _maximize.sample_around(design.space, data.unit, parents, keys[2])
+    screen, exact = (functools.partial(score, rule) for rule in (acquisition.screen, acquisition))
+    n_steps = _maximize.count_steps(*data.unit.shape)
+    points, scores = _maximize.maximize(exact, design.space, samples, screen(samples), n_steps)
+    if not isinstance(acquisition, HypervolumeImprovement | SampledHypervolumeImprovement):
+        return points, scores
+
+    # A model that is too sure hides a piece of the front. A probe doubts it, but only along the
+    # Pareto set: anywhere else, doubt would send the search into the corners.
+    def probe() -> jax.Array:
+        doubt = _DOUBT / exploration(progress.remaining)
+        return _maximize.favour_chords(lambda unit: screen(unit, doubt), points)
+
+    due = (
+        (n_rows % 2 == 0) & (progress.remaining > _PROBING[0]) & (progress.remaining < _PROBING[1])
+    )
+    return points, lax.cond(due, probe, lambda: scores)
+
+
+def _progress(design: Settings, belief: Belief, data: Data, n_rows: Array) -> Progress:
+    m, after_start = design.n_responses, max(design.budget - design.n_initial, 1)
+    remaining = (design.budget - n_rows).astype(data.unit.dtype) / after_start
+    costs, front = _standing(m, belief, belief.outputs)
+    reference, curvature = belief.zero[:m], belief.warp.spread[:m]
     if design.reference is None:
-        reference = jnp.asarray(inferred_reference(points.costs, front, counted))
-    left = (design.budget - n_rows).astype(x.dtype) / max(design.budget - design.n_initial, 1)
+        reference = closing_in(belief.outputs[:m].T, front, belief.counted, curvature, remaining)
+    least = belief.warp.apply(jnp.zeros_like(data.zero[:, None]))[:m, 0]
+    floor = jnp.where(data.floored[:m], least, -jnp.inf)
+    return Progress(costs, front, reference, remaining, curvature, floor)
+
+
+def _standing(m: int, belief: Belief, outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The costs and the front, as `Progress` holds them, if the rows have these (O, N) outputs."""
+    feasible = belief.feasible(m, outputs)
+    points = all_minimized(outputs[:m].T, jnp.where(feasible.any(), feasible, belief.counted))
     costs = jnp.where(points.mask[:, None], points.costs, jnp.nan)
-    progress = Progress(costs, front & feasible, reference, left)
-    prepared = design.acquisition.prepare(jax.random.fold_in(key, 1), progress)
-
-    def score(unit: jax.Array) -> jax.Array:
-        candidates = _models.features(design.space, unit)
-        mean, variance = inference.predict(design.kernel, models, candidates)
-        deviation = jnp.sqrt(variance)
-        total = design.acquisition(mean[:m].T, deviation[:m].T, prepared).astype(mean.dtype)
-        if design.goals.n_constraints:
-            total += log_cdf((data.zero[m:, None] - mean[m:]) / deviation[m:]).sum(axis=0)
-        return total + _FAILURE_AVERSION * _log_success(x, rows < data.n, failed, candidates)
-
-    return score, front
-
-
-def check_acquisition(acquisition: Acquisition, m: int, dtype: np.dtype) -> None:
-    """Try the acquisition on made-up data, so that a bad one fails before any evaluation."""
-    rng, rows = np.random.default_rng(0), np.arange(m + 3)  # no two axes have the same length
-    costs = np.where(rows[:, None] < 3, rng.normal(size=(m + 3, m)), np.nan).astype(dtype)
-    costs[0] = -3
-    progress = Progress(*map(jnp.asarray, (costs, rows == 0, np.full(m, 4, dtype), dtype.type(1))))
-    mean = rng.normal(size=(m + 2, m)).astype(dtype)
-    # Ready-made ones raise while they are traced, which is quicker than compiling them.
-    run = _trial_scores if users_code(acquisition) else _trial_scores.eval_shape
-    scores = run(acquisition, mean, progress)
-    if scores.shape != (len(mean),):
-        raise ValueError(
-            f"acquisition must give one score for each row of its (Q, M) predictions, but for "
-            f"{mean.shape} gave shape {scores.shape}."
-        )
-    if isinstance(scores, jax.Array) and not is_traced(scores) and np.isnan(scores).all():
-        raise ValueError(
-            "acquisition gives NaN for every prediction. progress.costs has rows of NaN: use "
-            "jnp.nanmin and its like, or where=progress.front."
-        )
-
-
-@jax.jit
-def _trial_scores(acquisition: Acquisition, mean: jax.Array, progress: Progress) -> jax.Array:
-    prepared = call_purely(acquisition.prepare, jax.random.key(0), progress)
-    return jnp.asarray(call_purely(acquisition, mean, jnp.ones_like(mean), prepared))
-
-
-def inferred_reference(costs: ArrayT, front: ArrayT, rows: ArrayT) -> ArrayT:
-    """The front's nadir, plus a fifth of the range of all the minimised (..., N, M) rows.
-
-    A margin that followed the front alone would trap the search in the first piece that it found.
-    """
-    xp = namespace(costs, front, rows)
-    finite = rows[..., None] & xp.isfinite(costs)
-    _, nadir = extremes(costs, finite & front[..., None], axis=-2)
-    low, high = extremes(costs, finite, axis=-2)
-    return xp.where(nadir > -np.inf, nadir + xp.where(high > low, (high - low) / 5, 1), np.nan)
-
-
-def _log_success(
-    x: jax.Array, evaluated: jax.Array, failed: jax.Array, candidates: jax.Array
-) -> jax.Array:
-    """The log share of successes among the evaluations, weighted by inverse distance."""
-
-    def near_failures() -> jax.Array:
-        squared = Pairs.of(x, candidates).squared_gaps.sum(axis=0) + 1e-12
-        nearest = lax.stop_gradient(squared.min(axis=0, where=evaluated[:, None], initial=jnp.inf))
-        closeness = nearest[None] / jnp.maximum(squared, nearest[None])
-        weights = jnp.where(evaluated[:, None], closeness**3, 0)
-        successes = jnp.where(failed[:, None], 0, weights).sum(axis=0)
-        return jnp.log(successes / weights.sum(axis=0) + 1e-12)
-
-    return lax.cond(failed.any(), near_failures, lambda: jnp.zeros_like(candidates[:, 0]))
+    return costs, efficient(points, keep_duplicates=False) & feasible

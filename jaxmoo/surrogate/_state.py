@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmoo import sampling
-from jaxmoo._inputs.checks import as_floats
 from jaxmoo._precision import bits
 from jaxmoo._tracing.arrays import Array, ArrayLike, is_traced, namespace, to_host
 from jaxmoo._tracing.programs import is_plain_function
@@ -18,14 +17,18 @@ from jaxmoo._tracing.pytree import pytree
 from jaxmoo.loop import Pending, Proposal, Rows, Status, kit
 from jaxmoo.scalarize import Scalarizer
 from jaxmoo.space import Coded
-from jaxmoo.surrogate import _models, _proposal, _result, _steps
-from jaxmoo.surrogate._models import Evaluations, Fit
+from jaxmoo.surrogate import _fit, _proposal, _result, _steps
+from jaxmoo.surrogate._acquisition import former_acquisition
+from jaxmoo.surrogate._data import Evaluations
+from jaxmoo.surrogate._errors import as_errors
+from jaxmoo.surrogate._fit import Fit
 from jaxmoo.surrogate._settings import Settings
+from jaxmoo.surrogate._sizes import call_with_size
 
 _NOTHING_PENDING = 16  # rows of padding, so that a search compiles once with or without any
 
 
-@pytree(tag="surrogate.State", version=2)
+@pytree(tag="surrogate.State", version=3)
 class State(kit.Search[_result.Result]):
     """A surrogate search under way. Read it with `jaxmoo.summarize`."""
 
@@ -45,18 +48,19 @@ class State(kit.Search[_result.Result]):
             padding = np.zeros((_NOTHING_PENDING, len(design.space.names)), self.initial.dtype)
             pending = Pending(padding, np.zeros(_NOTHING_PENDING, bool))
         n_rows = self.n_committed(pending) + design.batch
-        proposed = _models.call_with_size(_propose, n_rows, design.budget, self, pending)
+        proposed = call_with_size(_proposal.propose, n_rows, design.budget, self, pending)
         unit, mask = proposed if is_traced(proposed) else to_host(proposed)
         points, x = design.space.code(unit)
         return Proposal(x, mask, kit.Context(points))
 
-    def read(self, batch: Proposal, y: ArrayLike) -> Rows:
+    def read(self, batch: Proposal, y: ArrayLike, noise: ArrayLike | None = None) -> Rows:
+        design = self.design
         points, (values, g, mask), valid = self.check_evaluations(batch, y)
-        return (
-            _as_rows(self.design, points, values, g, mask)
-            ._replace(valid=valid)
-            .padded(self.design.batch)
-        )
+        in_bulk = batch.context is None and len(mask) > design.batch
+        errors, sound = as_errors(design, noise, values, g, mask, in_bulk=in_bulk)
+        valid = sound if valid is None else valid if sound is None else valid & sound
+        rows = _as_rows(design, points, values, g, bits.pack(errors), mask)
+        return rows._replace(valid=valid).padded(design.batch)
 
     def tell(self, rows: Rows) -> Self:
         design, after = self.design, self.charge(rows)
@@ -68,10 +72,15 @@ class State(kit.Search[_result.Result]):
 
     def absorb(self, rows: Rows, *, trusted: bool = False) -> Self:
         """Take in the rows, then refit in a separate call that is sized to the data."""
-        after = super().absorb(rows, trusted=trusted)
+        after = kit.Search.absorb(self.without_function(), rows, trusted=trusted)
         sizes = after.n_evaluations, self.design.budget
-        fit = _models.call_with_size(_refit, *sizes, after, self.n_evaluations)
-        return dataclasses.replace(after, fit=fit)
+        fit = call_with_size(_refit, *sizes, after, self.n_evaluations)
+        return dataclasses.replace(after, design=self.design, fit=fit)
+
+    def without_function(self) -> Self:
+        """With a design that compiled code can take whatever its `scalarize`."""
+        design = self.design.without_function()
+        return self if design is self.design else dataclasses.replace(self, design=design)
 
     def summarize(self) -> _result.Result:
         return _result.summarize(
@@ -80,7 +89,7 @@ class State(kit.Search[_result.Result]):
 
     def evidence(self) -> Any:
         n = int(self.n_evaluations)
-        x, y, outputs = (np.asarray(words)[:n] for words in self.rows[1:])
+        x, y, outputs = (np.asarray(words)[:n] for words in self.rows[1:4])
         return x, y, outputs[:, self.design.n_targets :]
 
     def extends(self, earlier: Self) -> bool:
@@ -108,6 +117,11 @@ class State(kit.Search[_result.Result]):
         ):
             rule = dataclasses.replace(old, minimize=new.minimize)
             design = dataclasses.replace(design, scalarize=rule)
+        # Earlier versions had other defaults for a score and for many objectives.
+        if type(design.acquisition) is type(former_acquisition(design.n_targets)):
+            usual = design.usual_acquisition
+            if type(self.design.acquisition) is type(usual) is not type(design.acquisition):
+                design = dataclasses.replace(design, acquisition=usual)
         if self.design.budget > design.budget:
             design = design.resized_like(self.design)
         return saved if design is saved.design else _replay(saved, design)
@@ -125,11 +139,24 @@ class State(kit.Search[_result.Result]):
         return self.design.batch * max(2**21 // self.design.budget**2, 1)
 
 
-@jax.jit
 def start(design: Settings, key: Array) -> State:
     """The state before any evaluation."""
+    state = _start(design.without_function(), key)
+    if design.scalarize is None:
+        return state
+    score = jax.tree.map(jnp.asarray, design.scalarize)
+    return dataclasses.replace(state, design=dataclasses.replace(state.design, scalarize=score))
+
+
+@jax.jit
+def _start(design: Settings, key: Array) -> State:
     dtype, size, d = design.space.ends.dtype, design.budget, len(design.space.names)
-    widths = (d, len(design.goals.objectives), design.n_targets + design.goals.n_constraints)
+    widths = (
+        d,
+        len(design.goals.objectives),
+        design.n_targets + design.goals.n_constraints,
+        design.n_outputs,
+    )
     blanks = (bits.pack(jnp.full((size, width), jnp.nan, dtype)) for width in widths)
     initial_key, key = jax.random.split(key)
     return State(
@@ -140,26 +167,9 @@ def start(design: Settings, key: Array) -> State:
         initial=sampling.latin_hypercube(initial_key, design.n_initial, d).astype(dtype),
         rows=Evaluations(jnp.zeros((size, d), dtype), *blanks),
         n_used_up=jnp.int32(0),
-        fit=_models.initial_fit(design),
+        fit=_fit.initial_fit(design),
         told=kit.no_receipts(size),
     )
-
-
-@functools.partial(jax.jit, static_argnames="size")
-def _propose(state: State, pending: Pending | None, size: int) -> tuple[Array, Array]:
-    """The next unit points, and which of them count."""
-    design, n_committed = state.design, state.n_committed(pending)
-    data = _models.as_data(design, state.rows, state.n_evaluations, size)
-    n_points = jnp.minimum(design.space.levels.prod(), 2 * design.budget).astype(jnp.int32)
-    unused = n_points - state.n_used_up - (n_committed - state.n_evaluations)
-    mask = state.proposal_mask(design.batch, unused, pending)
-    count, data = mask.sum(dtype=jnp.int32), _steps.with_pending(data, pending)
-    unit = _proposal.next_points(
-        design, state.fit, data, state.initial, n_committed, count, state.key
-    )
-    # The rows that do not count repeat a valid point, since a compiled function evaluates them too.
-    rows = n_committed + jnp.minimum(jnp.arange(design.batch, dtype=jnp.int32), count - 1)
-    return unit[jnp.clip(rows, 0, size - 1)], mask
 
 
 @functools.partial(jax.jit, static_argnames="size")
@@ -170,10 +180,14 @@ def _refit(state: State, n_before: Array, size: int) -> Fit:
     return _steps.refit(design, state.rows, n, state.fit, wanted & (n > n_before), size)
 
 
-def _as_rows(design: Settings, points: Coded, y: Array, g: Array, mask: Array) -> Rows:
+def _as_rows(
+    design: Settings, points: Coded, y: Array, g: Array, errors: Array, mask: Array
+) -> Rows:
     """Evaluations in the form that `State.tell` takes."""
-    outputs = [bits.pack(part) for part in (_targets(design, y), g)]
-    return Rows(Evaluations(*points, bits.pack(y), namespace(outputs).hstack(outputs)), mask)
+    outputs = [bits.pack(part) for part in (design.targets(y), g)]
+    return Rows(
+        Evaluations(*points, bits.pack(y), namespace(outputs).hstack(outputs), errors), mask
+    )
 
 
 def _replay(saved: Any, design: Settings) -> Any:
@@ -186,7 +200,10 @@ def _replay(saved: Any, design: Settings) -> Any:
     x, y, g = saved.evidence()
     if len(x):
         points, mask = Coded(np.asarray(saved.rows.unit)[: len(x)], x), np.ones(len(x), bool)
-        rows = _as_rows(design, points, bits.unpack(y), bits.unpack(g), mask)
+        errors: Array = np.asarray(saved.rows.errors)[: len(x)]
+        if errors.shape[1] != design.n_outputs:
+            errors = bits.pack(np.full((len(x), design.n_outputs), np.nan))
+        rows = _as_rows(design, points, bits.unpack(y), bits.unpack(g), errors, mask)
         state = state.absorb(rows.padded(design.batch))
     ended = int(saved.status) == Status.INVALID_INPUT
     return dataclasses.replace(state, status=saved.status) if ended else state
@@ -208,15 +225,4 @@ def _scores_agree(state: State) -> bool:
     finite = stored[np.isfinite(stored)]
     slack = 1e-6 * np.ptp(finite) if finite.size else 0
     rounding = 1e-6 * (finite.astype(np.float32) == finite).all()
-    return np.allclose(_targets(state.design, y), stored, rounding, slack, equal_nan=True)
-
-
-def _targets(design: Settings, y: Array) -> Array:
-    """What the search minimises: the signed objectives, or the (B, 1) score of `scalarize`."""
-    xp = namespace(design, y)
-    if design.scalarize is None:
-        return xp.where(xp.asarray(design.goals.minimize)[None], y, -y)
-    scores = as_floats(design.scalarize(y.copy()), "What scalarize returned")
-    if scores.shape not in ((len(y),), (len(y), 1)):
-        raise ValueError(f"scalarize must give one score per row, {len(y)}, not {scores.shape}.")
-    return xp.where(xp.isnan(y).any(axis=1, keepdims=True), np.nan, scores.reshape(-1, 1))
+    return np.allclose(state.design.targets(y), stored, rounding, slack, equal_nan=True)

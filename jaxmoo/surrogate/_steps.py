@@ -7,8 +7,9 @@ from jax import lax
 from jaxmoo._precision import bits
 from jaxmoo._tracing.arrays import Array
 from jaxmoo.loop import Pending
-from jaxmoo.surrogate import _maximize, _models
-from jaxmoo.surrogate._models import Evaluations, Fit
+from jaxmoo.surrogate import _fit, _maximize
+from jaxmoo.surrogate._data import Data, Evaluations, as_data
+from jaxmoo.surrogate._fit import Fit
 from jaxmoo.surrogate._settings import Settings
 
 
@@ -32,12 +33,12 @@ def refit(design: Settings, rows: Evaluations, n: Array, fit: Fit, wanted: Array
     """A new fit to the first `n` rows if `wanted`, and otherwise the old one."""
     return lax.cond(
         wanted,
-        lambda: _models.fit_models(design, _models.as_data(design, rows, n, size), fit),
+        lambda: _fit.fit_models(design, as_data(design, rows, n, size), fit),
         lambda: fit,
     )
 
 
-def with_pending(data: _models.Data, pending: Pending | None) -> _models.Data:
+def with_pending(data: Data, pending: Pending | None) -> Data:
     """The data, with the pending points in the rows after the evaluated ones."""
     if pending is None:
         return data

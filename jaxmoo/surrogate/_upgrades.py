@@ -1,4 +1,4 @@
-"""Searches in files of formats 1 and 2, which held each value as a sum of three floats."""
+"""Searches in older files. Formats 1 and 2 held each value as a sum of three floats."""
 
 from typing import Any
 
@@ -8,12 +8,15 @@ from jaxmoo import gp
 from jaxmoo._precision import bits, exact
 from jaxmoo._tracing.tags import Fields, Record, fields_of, in_format_2, retire, upgrade
 from jaxmoo.loop import kit
-from jaxmoo.surrogate._acquisition import default_acquisition
+from jaxmoo.surrogate._acquisition import former_acquisition
+from jaxmoo.surrogate._data import Evaluations
 from jaxmoo.surrogate._design import Design
-from jaxmoo.surrogate._models import Evaluations, Fit
+from jaxmoo.surrogate._fit import NO_WARP, Fit
 from jaxmoo.surrogate._state import State
 
 retire("surrogate.Rows")
+
+_UNSET: Any = None  # until the upgrade of the state, which knows the shapes
 
 
 @upgrade(Design, version=1)
@@ -22,7 +25,7 @@ def _with_parts(old: Fields) -> Fields:
     return old | {
         "reference": None if old["reference"] is None else _words(old["reference"]),
         "kernel": gp.Matern52(),
-        "acquisition": default_acquisition(n_targets),
+        "acquisition": former_acquisition(n_targets),
     }
 
 
@@ -30,8 +33,9 @@ def _with_parts(old: Fields) -> Fields:
 def _without_parts(new: Design) -> Any:
     """A design with other parts than the usual ones stays as it is, and so matches no old file."""
     fields = fields_of(new)
-    parts = type(fields.pop("kernel")), type(fields.pop("acquisition"))
-    if parts != (gp.Matern52, type(default_acquisition(new.n_targets))):
+    kernel, acquisition = type(fields.pop("kernel")), type(fields.pop("acquisition"))
+    usual = type(former_acquisition(new.n_targets)), type(new.usual_acquisition)
+    if kernel is not gp.Matern52 or acquisition not in usual:
         return new
     if new.reference is not None:
         fields["reference"] = exact.split(bits.unpack(new.reference), exact.float_type())
@@ -45,11 +49,25 @@ def _with_words(old: Fields) -> Fields:
     x, outputs = bits.pack(exact.join(rows.x) - firsts), _words(rows.outputs)
     exponents = bits.exponents(outputs)[..., None, :]
     corrections = np.ldexp(np.asarray(old.pop("corrections")), -exponents)
-    fit = Fit(old.pop("hyperparameters"), None, corrections)
+    fit = Fit(old.pop("hyperparameters"), None, _UNSET, _UNSET, corrections)
     return old | {
-        "rows": Evaluations(rows.unit, x, _words(rows.y), outputs),
+        "rows": Evaluations(rows.unit, x, _words(rows.y), outputs, _UNSET),
         "fit": fit,
         "told": kit.no_receipts(design.budget, np.shape(old["status"])),
+    }
+
+
+upgrade(Evaluations, version=1)(lambda old: old | {"errors": _UNSET})
+upgrade(Fit, version=1)(lambda old: old | {"strength": _UNSET, "n": _UNSET})
+
+
+@upgrade(State, version=2)
+def _with_errors_and_warps(old: Fields) -> Fields:
+    rows, fit = old["rows"], old["fit"]
+    strength = np.full_like(fit.hyperparameters.noise, NO_WARP)
+    return old | {
+        "rows": rows._replace(errors=bits.pack(np.full(rows.outputs.shape[:-1], np.nan))),
+        "fit": fit._replace(strength=strength, n=old["n_evaluations"]),
     }
 
 

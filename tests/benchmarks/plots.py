@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib import pyplot
 
 import jaxmoo
-from jaxmoo import bezier, identification, plot, problems, surrogate
+from jaxmoo import bezier, gp, identification, plot, problems, surrogate
 from tests.benchmarks.timing import header, ms, row, seconds, sized
-from tests.calls import KEY, Data
+from tests.calls import KEY, Data, regression
 
 
 def certified(data):
@@ -18,6 +18,10 @@ def searched(data):
     design = surrogate.design([(0, 1)] * 2, 2, budget=data.n)
     state = jaxmoo.update(jaxmoo.initialize(design, KEY), data.unit(2), data.unit(2))
     return [jaxmoo.summarize(state)]
+
+
+def fitted(data):
+    return [gp.condition(**regression(data), lengthscale=0.5, noise=0.01)]
 
 
 def modelled(data):
@@ -37,6 +41,8 @@ PLOTS = {
     "`bezier`": (plot.bezier, 1000, modelled),
     "`contours`": (plot.contours, None, lambda data: [problems.zdt1, [(0, 1)] * 2]),
     "`surfaces`": (plot.surfaces, None, lambda data: [problems.zdt1, [(0, 1)] * 2]),
+    "`effects`": (plot.effects, 100, fitted),
+    "`leave_one_out`": (plot.leave_one_out, 100, fitted),
     "`progress`": (plot.progress, 100, searched),
     "`uncertain_front`": (plot.uncertain_front, 100, certified),
 }

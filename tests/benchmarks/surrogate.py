@@ -1,90 +1,29 @@
 """The surrogate loop beside its peers: `python -m tests.benchmarks.surrogate [part ...]`.
 
-The parts are `gaps`, `speed`, `large_step`, `scalar` (spotoptim needs Python 3.13) and
-`beside_botorch`, which takes about half an hour.
+The parts are `gaps`, `speed`, `large_step` and `scalar` (spotoptim needs Python 3.13).
 """
 
 import sys
 import time
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import jaxmoo
-from jaxmoo import problems, scalarize, space, surrogate
+from jaxmoo import problems, scalarize, surrogate
 from tests.benchmarks import surrogate_peers as peers
-from tests.benchmarks.surrogate_peers import WORKLOADS
+from tests.benchmarks.surrogate_wide import our_gap, their_gaps
+from tests.benchmarks.surrogate_workloads import TEXTBOOK, Workload
 from tests.benchmarks.timing import cases, header, row, runs_peer, seconds, sized
 
 
-def searcher(workload):
-    """A function from a seed to the points that we evaluate."""
-    variables = workload.bounds
-    if workload.discrete:
-        variables = {
-            "a": (0, 1),
-            "b": (0, 1),
-            "c": space.integer(0, 9),
-            "d": space.categorical(range(4)),
-        }
-    design = surrogate.design(
-        variables,
-        len(workload.reference),
-        budget=peers.BUDGET,
-        n_initial=peers.N_INITIAL,
-        reference=workload.reference,
-        constraints=workload.n_constraints,
-        noisy=bool(workload.noise),
-    )
-
-    def as_array(x):
-        return (
-            jnp.column_stack([x[name].astype(float) for name in "abcd"]) if workload.discrete else x
-        )
-
-    def f(key, x):
-        y = workload.f(as_array(x))
-        return (
-            y + jnp.array(workload.noise) * jax.random.normal(key, y.shape) if workload.noise else y
-        )
-
-    def search(seed):
-        key = jax.random.key(seed)
-        return as_array(
-            jaxmoo.summarize(jaxmoo.run(jaxmoo.initialize(design, key), f, key=key)).evaluated_x
-        )
-
-    return search
-
-
-def median_gap(workload, search, n_seeds):
-    return f"{np.median([peers.gap(workload, search(seed)) for seed in cases(range(n_seeds))]):.3g}"
-
-
 def gaps():
-    header(
-        "Median hypervolume gap",
-        "Problem",
-        "jaxmoo, 20 seeds",
-        "Random, 20 seeds",
-        "jaxmoo, 3 seeds",
-    )
-    for name, workload in cases(WORKLOADS.items()):
-        ours = searcher(workload)
-        random = median_gap(workload, lambda seed, w=workload: peers.random_search(w, seed), 20)
-        row(name, median_gap(workload, ours, 20), random, median_gap(workload, ours, 3))
-
-
-def beside_botorch():
-    header("Median hypervolume gap, 3 seeds", "Problem", "BoTorch")
-    if not runs_peer("botorch"):
-        return
-    for name in cases(("Vehicle safety", "Noisy BraninCurrin", "C2-DTLZ2", "Mixed")):
-        row(
-            name,
-            median_gap(WORKLOADS[name], lambda seed, w=WORKLOADS[name]: peers.botorch(w, seed), 3),
-        )
+    header("Median hypervolume gap", "Problem", "jaxmoo, 20 seeds", "Random", "BoTorch (runs)")
+    for name, workload in cases(TEXTBOOK.items()):
+        ours = [our_gap(workload, seed) for seed in cases(range(20))]
+        random, botorch = (their_gaps(peer, name, workload) for peer in ("Random", "BoTorch"))
+        theirs = f"{np.median(botorch):.3g} ({len(botorch)})" if botorch else ""
+        row(name, f"{np.median(ours):.3g}", f"{np.median(random):.3g}", theirs)
 
 
 def speed():
@@ -95,11 +34,12 @@ def speed():
 
     for name in cases(("BraninCurrin", "ZDT1", "DTLZ2")):
         jax.clear_caches()
-        search = searcher(WORKLOADS[name])
-        first, later = seconds(lambda search=search: search(0))
+        workload = TEXTBOOK[name]
+        state = jaxmoo.initialize(workload.design(), jax.random.key(0))
+        first, later = seconds(lambda s=state, f=workload.f: jaxmoo.summarize(jaxmoo.run(s, f)))
         start = time.perf_counter()
         if has_peer:
-            peers.optuna(WORKLOADS[name], 0)
+            peers.run("Optuna GP", workload, 0)
         peer = time.perf_counter() - start
         row(
             name,
@@ -115,7 +55,7 @@ def large_step():
     )
     n_variables, n_observations = sized((20, 500), smoke=(2, 12))
     problem = problems.get("zdt1", n_variables)
-    workload = peers.Workload(problem, problem.bounds, np.array([1.1, 7]), 0)
+    workload = Workload(problem, problem.bounds, np.array([1.1, 7]), 0)
     x = peers.random_search(workload, 0, n_observations)
     state = jaxmoo.initialize(
         surrogate.design(problem.bounds, 2, budget=2 * n_observations, reference=[1.1, 7]),
@@ -160,5 +100,5 @@ def scalar():
 
 if __name__ == "__main__":
     usual = ["gaps", "speed", "large_step"]
-    for part in sys.argv[1:] or sized(usual, smoke=[*usual, "scalar", "beside_botorch"]):
+    for part in sys.argv[1:] or sized(usual, smoke=[*usual, "scalar"]):
         globals()[part]()

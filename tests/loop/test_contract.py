@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import jaxmoo
 from examples.own_algorithm import DifferentialEvolution
-from jaxmoo import Status, evolution, loop, problems, surrogate
+from jaxmoo import Status, evolution, loop, problems, scalarize, surrogate
 from jaxmoo.loop import files
 from tests.instances import simulate_six, six_alternatives
 from tests.platforms import assert_lowers
@@ -56,6 +56,14 @@ CASES = {
         (5.0, 6.0),
         noisy_schaffer,
         tolerance=0.02,
+    ),
+    "composite surrogate": Case(
+        lambda high: surrogate.design(
+            [(-4, high)], 2, budget=6, n_initial=4, scalarize=scalarize.weighted_sum([1, 2])
+        ),
+        (5.0, 6.0),
+        noisy_schaffer,
+        tolerance=0.1,
     ),
     "identification": Case(
         lambda epsilon: six_alternatives(epsilon=epsilon, budget=203), (0.05, 0.07), simulate_six

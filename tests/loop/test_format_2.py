@@ -1,4 +1,4 @@
-"""What release 0.2.0 saved opens whole, and its checkpoints resume."""
+"""What earlier versions saved opens whole, and its checkpoints resume."""
 
 import dataclasses
 from pathlib import Path
@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxmoo
 from jaxmoo import Status, evolution, gp, indicators, problems, space
-from tests.loop import format_2, format_2_rest
+from tests.loop import format_2, format_2_rest, format_3
 
-FILES = ("format_2.npz", "format_2_rest.npz")
+FILES = ("format_2.npz", "format_2_rest.npz", "format_3.npz")
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -24,16 +24,15 @@ def _as_it_was_written():
 
 @pytest.fixture(scope="module")
 def saved(_as_it_was_written):
-    first, rest = (jaxmoo.load(Path(__file__).with_name(name)) for name in FILES)
-    by_run = {name: first[name] | rest[name] for name in ("results", "proposals")}
-    return (
-        first | by_run | {"checkpoints": first["checkpoints"] | rest["checkpoints"], "rest": rest}
-    )
+    first, rest, third = (jaxmoo.load(Path(__file__).with_name(name)) for name in FILES)
+    names = "results", "proposals", "checkpoints"
+    by_run = {name: first[name] | rest[name] | third[name] for name in names}
+    return first | by_run | {"rest": rest, "third": third}
 
 
 @pytest.fixture(scope="module")
 def runs(_as_it_was_written):
-    return format_2.runs() | format_2_rest.runs()
+    return format_2.runs() | format_2_rest.runs() | format_3.runs()
 
 
 def assert_holds_all_of(new, old):
@@ -48,6 +47,7 @@ def assert_holds_all_of(new, old):
 LOOPS = ["nsga2", "nsga3", "front_only", "age_fitness", "mixed", "genome", "search", "noisy"]
 LOOPS += ["scored", "bounded", "normal", "points", "novel", "novel_nsga3", "novel_front"]
 LOOPS += ["novel_aged", "formulas", "single", "many", "own_score"]
+LOOPS += ["noisy, 3", "scored, 3", "many, 3"]
 
 
 @pytest.mark.parametrize("name", LOOPS)
@@ -111,6 +111,13 @@ def test_an_old_checkpoint_is_refused_under_other_parts(saved, runs, tmp_path):
     design = dataclasses.replace(start.design, mating=evolution.RandomMating())
     with pytest.raises(ValueError, match="another design"):
         jaxmoo.run_python(jaxmoo.initialize(design, format_2.KEY), f, checkpoint=path)
+
+
+def test_an_older_model_and_stack_have_all_that_new_ones_have(saved):
+    found, expected = saved["third"]["gp"].leave_one_out(), format_3.model().leave_one_out()
+    assert_allclose(found, expected, atol=1e-6)
+    stacked = jaxmoo.summarize(saved["third"]["stack"])
+    assert_array_equal(stacked.evaluated_y[1, :6], saved["results"]["many, 3"].evaluated_y)
 
 
 def test_every_other_result_opens_whole(saved):

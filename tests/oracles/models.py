@@ -76,6 +76,18 @@ def _(found, a):
     assert np.isnan(found[:, ~rows]).all()
 
 
+@oracle("gp.Model.interval", x=ANY_ROWS)
+def _(found, a):
+    mean, variance = fixed_posterior(a.self, a.x[rows := finite(a.x)])
+    close(np.array(found)[:, rows], mean + 1.959964 * np.outer([-1, 1], variance**0.5), atol=1e-7)
+
+
+@oracle("gp.Model.covariance", x=OTHER_ROWS)
+def _(found, a):
+    close(np.diag(found), fixed_posterior(a.self, a.x)[1])
+    close(found, found.T)
+
+
 @oracle("gp.Model.sample", x=OTHER_ROWS)
 def _(found, a):
     mean, variance = fixed_posterior(a.self, a.x)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from jaxmoo import indicators, surrogate
+from jaxmoo.gp.warping import warp
 from jaxmoo.surrogate import _improvement
 from tests.point_sets import sphere
 
@@ -53,3 +54,59 @@ def test_with_no_observation_inside_the_reference_box():
     assert_allclose(
         np.exp(surrogate.log_expected_hypervolume_improvement([1, 1], 0, [[4, 0]], [3, 3])), 4
     )
+
+
+def progress_on(front, curvature, floor=-np.inf):
+    """A front of raw values, as an acquisition sees it."""
+    m = front.shape[1]
+    fields = warp(front, curvature), np.ones(len(front), bool), warp(np.full(m, 1.1), curvature), 1
+    fields += (
+        np.full(m, curvature),
+        np.full(m, warp(floor, curvature) if floor > -np.inf else floor),
+    )
+    return surrogate.Progress(
+        *(jnp.asarray(a, None if i == 1 else float) for i, a in enumerate(fields))
+    )
+
+
+@jax.jit
+def both_scores(acquisition, mean, deviation, progress):
+    prepared = acquisition.prepare(jax.random.key(0), progress)
+    return acquisition(mean, deviation, prepared), acquisition.screen(mean, deviation, prepared)
+
+
+@pytest.mark.parametrize(("curvature", "floor"), [(0.0, -np.inf), (2.0, -np.inf), (2.0, 0.2)])
+def test_a_warped_prediction_adds_its_volume_on_the_raw_scale(curvature, floor):
+    rng = np.random.default_rng(0)
+    front, points = 0.2 + 0.8 * sphere(rng, 12, 3), rng.uniform(0, 0.5, (8, 3))
+    sets = [np.vstack([front, np.maximum(point, floor)]) for point in points]
+    gains = indicators.hypervolume(sets, 1.1) - indicators.hypervolume(front, 1.1)
+    given = warp(points, curvature), np.full((8, 3), 1e-3), progress_on(front, curvature, floor)
+    for scores in both_scores(surrogate.HypervolumeImprovement(), *given):
+        assert_allclose(np.exp(scores), gains, rtol=0.02)
+    sampled, _ = both_scores(surrogate.SampledHypervolumeImprovement(), *given)
+    assert np.std(sampled - np.log(gains)) < 0.15 < np.std(np.log(gains))
+
+
+def test_rough_scores_follow_exact_ones():
+    rng = np.random.default_rng(0)
+    mean, deviation = rng.uniform(0.3, 0.9, (8, 3)), rng.uniform(0.1, 0.3, (8, 3))
+    progress = progress_on(sphere(rng, 12, 3), 0.0)
+    exact, rough = both_scores(surrogate.HypervolumeImprovement(), mean, deviation, progress)
+    assert_allclose(rough, exact, atol=0.05)
+
+
+@pytest.mark.usefixtures("x64")
+def test_the_slopes_of_a_warped_improvement_match_differences():
+    progress = progress_on(sphere(np.random.default_rng(0), 9, 2), 1.5)
+    for acquisition in (
+        surrogate.HypervolumeImprovement(),
+        surrogate.SampledHypervolumeImprovement(),
+    ):
+
+        def value(at, acquisition=acquisition):
+            return both_scores(acquisition, at[:1], at[1:], progress)[0][0]
+
+        at, steps = np.array([[0.5, 0.4], [0.1, 0.3]]), 1e-6 * np.eye(4).reshape(4, 2, 2)
+        differences = [(value(at + step) - value(at - step)) / 2e-6 for step in steps]
+        assert_allclose(jax.grad(value)(at).ravel(), differences, rtol=1e-4)

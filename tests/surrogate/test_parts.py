@@ -34,7 +34,7 @@ def test_the_search_follows_both_parts_and_is_saved_with_them(tmp_path):
     [
         (2, {"acquisition": lambda mean, deviation, progress: mean}, "one score for each row"),
         (2, {"acquisition": surrogate.ExpectedImprovement()}, "one objective, not 2"),
-        (5, {"acquisition": surrogate.HypervolumeImprovement()}, "Use ChebyshevImprovement"),
+        (5, {"acquisition": surrogate.HypervolumeImprovement()}, "Use SampledHypervolume"),
         (2, {"acquisition": lambda mean, _, p: p.costs.min() - mean[:, 0]}, "rows of NaN"),
         (2, {"kernel": lambda a, b: jnp.square(a - b).sum()}, "not a distance"),
         (2, {"kernel": lambda a, b: a - b}, "one number for two points"),
