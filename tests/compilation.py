@@ -25,6 +25,8 @@ def configure(folder):
     if AS_USERS:
         return
     use_quick_code_generator()
+    # Workers inherit this. The threads of a small factorisation spin while they wait for a core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     settings = {
         _UNOPTIMIZED: True,
         "jax_traceback_in_locations_limit": 0,

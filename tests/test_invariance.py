@@ -290,6 +290,7 @@ CASES = {
 }
 # These take no table of objectives, or draw what they are given and decide nothing.
 UNDECIDED = {"hypervolume_limit", "bezier", "history", "progress", "uncertain_front"}
+UNDECIDED |= {"effects", "leave_one_out"}  # these take a model, and no table of costs
 
 
 @pytest.mark.parametrize("name", CASES)

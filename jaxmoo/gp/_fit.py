@@ -50,7 +50,7 @@ def fit(
         kernel: `"matern52"`, `"rbf"`, a `Kernel`, or a function of two points. Its `learned`
             fields are fitted too, for each output.
         noise: The standard deviation of the noise, if it is known; 0 interpolates. It is one
-            number, one for each output, or one for each row, (N,) or (N, M). The rows where that
+            number, one for each output, or one for each row, (N,) or (N, M). The values where that
             is NaN share a noise that is learned.
         priors: By default `Priors()`.
         mask: (N,), false on padding.
@@ -198,7 +198,9 @@ def _scaled_noise(
         by_row if is_vector and n != m else _in_column_order(by_row, y, "noise"), "noise"
     )
     if table.shape in ((), (m,)):
-        return _scaled_setting(table, outputs.unit, "noise", or_zero=True), None
+        if is_traced(table) or not table.ndim or not np.isnan(table).any():
+            return _scaled_setting(table, outputs.unit, "noise", or_zero=True), None
+        table = np.broadcast_to(table, (n, m))
     if table.shape not in ((n,), (n, 1), (n, m)):
         raise ValueError(
             f"noise must be one number, or have shape ({m},), ({n},) or ({n}, {m}), not "

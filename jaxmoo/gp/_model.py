@@ -72,7 +72,10 @@ class Model:
 
     @property
     def hyperparameters(self) -> Hyperparameters:
-        """In the units of the data. The noise includes whatever had to be added to factorise."""
+        """In the units of the data. The noise includes whatever had to be added to factorise.
+
+        It is that of the rows that came with no noise of their own.
+        """
         hyper, unit = self.posterior.hyperparameters, self.outputs.unit
         lengthscale = hyper.lengthscale * self.inputs.unit[None]
         variance, noise = hyper.variance * unit**2, hyper.noise * namespace(unit).abs(unit)
@@ -173,13 +176,15 @@ class Model:
         if is_traced(self) or np.ndim(self.outputs.unit) != 1:
             return f"gp.Model({self.kernel}, ...)"
         lines = [f"Gaussian process with a {self.kernel} kernel"]
+        errors = np.nan if self.errors is None else self.errors
+        shared = (np.isnan(errors) & ~np.isnan(self.observed)).any(axis=0)
         outputs = zip(*self.hyperparameters, strict=True)
         for i, (lengthscale, variance, noise, _) in enumerate(outputs):
             name = self.names[i] if self.names else f"output {i}"
             lengths = ", ".join(f"{length:.3g}" for length in lengthscale)
             lines.append(
                 f"- {name}: lengthscales {lengths}; deviation {variance**0.5:.3g}; "
-                f"noise {noise:.3g}"
+                f"noise {f'{noise:.3g}' if shared[i] else 'as given'}"
             )
         return "\n".join(lines)
 

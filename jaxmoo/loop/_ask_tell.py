@@ -1,6 +1,7 @@
 """The public ask-and-tell functions, which work on any `State`."""
 
 import dataclasses
+import inspect
 from typing import Any, TypeVar
 
 import jax
@@ -68,6 +69,8 @@ def update(
             f"The run has stopped with status {Status(int(status)).name}, and takes no more data. "
             "If it has spent its budget, grant it more with jaxmoo.extend_budget."
         )
+    if extras:
+        _check_extras(state, extras)
     batch = x if isinstance(x, Proposal) else Proposal(x, None)
     parts = [batch.x, *(y if isinstance(y, tuple) else [y])]
     table = next((part for part in parts if row_labels(part) is not None), None)
@@ -116,6 +119,15 @@ def single_run(state: S) -> S:
     if _as_state(state).status.ndim:
         raise ValueError(f"state holds runs of shape {state.status.shape}: use jax.vmap.")
     return state
+
+
+def _check_extras(state: State[Any], extras: dict[str, Any]) -> None:
+    _, _, *taken = inspect.signature(state.read).parameters.values()
+    names = ["mask", *(one.name for one in taken)]
+    if (unknown := set(extras) - set(names)) and all(one.kind != one.VAR_KEYWORD for one in taken):
+        raise TypeError(
+            f"update takes {'= and '.join(names)}= for this design, not {min(unknown)}=."
+        )
 
 
 def _as_pending(state: State[Any], pending: Any) -> Pending | None:

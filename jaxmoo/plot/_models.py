@@ -89,6 +89,8 @@ def _slices(
     n_objectives = _predictions(models, held[None], columns).shape[1]
     input_names = columns if input_names is None else input_names
     input_labels = column_labels(None, input_names, len(box), inputs=True)
+    if names is None and all(isinstance(one, gp.Model) and one.names for one in models):
+        names = [name for one in models for name in one.names]
     labels = column_labels(None, names, n_objectives)
     pairs = input_pairs(len(box), n_objectives, "bounds")
     panels = get_axes_grid(ax, len(pairs), n_objectives, three_d=three_d)

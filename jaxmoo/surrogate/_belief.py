@@ -24,7 +24,7 @@ class Belief(NamedTuple):
 
     models: inference.Posterior  # with draws, as if the rows had been seen without noise
     outputs: jax.Array  # (O, N) as observed, or posterior means if noisy, pending or missing
-    counted: jax.Array  # (N,) the rows that are evaluated or pending, and have not failed
+    counted: jax.Array  # (N,) the rows that are pending, or evaluated in full and without failing
     zero: jax.Array  # (O,) each target's reference, and each constraint's 0
     warp: Warp
     draws: jax.Array | None = None  # (S, O, N) if noisy, joint draws of the rows' true values
@@ -53,6 +53,7 @@ def believe(
     """The belief with `n_rows` evaluated or pending. A noisy one has draws, if given a key."""
     known = _fit.training(design, fit.strength, data, n_rows)
     used = jnp.arange(len(data.unit), dtype=jnp.int32) < n_rows
+    used &= ~data.incomplete
     open_rows = used[known.rows][None] & jnp.isnan(known.outputs)
 
     n_passes = 1 + open_rows.any().astype(jnp.int32)

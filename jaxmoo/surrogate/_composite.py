@@ -27,7 +27,7 @@ from jaxmoo.surrogate._settings import Settings
 
 _N_DRAWS = 64
 _N_SCATTERS = 16  # of 32,768 draws each, while all scores are equal
-_SOFTNESS = 1e-6  # of the edge of the improvement, in ranges of the score
+_SOFTNESS = 1e-9  # of the edge of the improvement, in units of the gains
 
 
 class _Outlook(NamedTuple):
@@ -57,12 +57,15 @@ def maximize(
     known = scores_of(shares)
     best, worst = extremes(known, rows & xp.isfinite(known))
     best, varied = xp.where(best < np.inf, best, 0), best < worst
-    spread = xp.where(varied, worst - best, xp.where(best == 0, 1, xp.abs(best)))
+    # The runner-up bounds the unit, which a penalty in the score would otherwise set.
+    runner_up = extremes(known, rows & (known > best))[0]
+    spread = xp.minimum(worst - best, 1000 * (runner_up - best))
+    spread = xp.where(varied, spread, xp.where(best == 0, 1, xp.abs(best)))
 
     def gains_of(shares: Array) -> Array:
-        """How far draws beat the best score, as shares of its range. A failed score loses."""
+        """How far draws beat the best score, in units of `spread`. A failed score loses."""
         gains = (best - scores_of(shares)) / spread
-        return xp.where(xp.isfinite(gains), xp.clip(gains, -1e6, 1e12), -1e6).astype(dtype)
+        return xp.where(xp.isfinite(gains), xp.clip(gains, -1e6, 1e6), -1e6).astype(dtype)
 
     samples, mean, deviation, shares = _sample(outlook, rows & (known <= best))
 
@@ -194,7 +197,7 @@ def _score(outlook: _Outlook, goal: jax.Array, gains: jax.Array) -> Callable[...
         move = (slopes[0] * mean + slopes[1] * deviation) / lax.stop_gradient(deviation)
         gain = value + (move - lax.stop_gradient(move)).sum(axis=0)
         distance = (jnp.square(mean - goal[:, None]) + deviation**2 / 4).sum(axis=0)
-        gain = jnp.where(lost, -50 - jnp.log(distance + 1e-9), gain)
+        gain = jnp.where(lost, -70 - jnp.log(distance + 1e-9), gain)
         if design.goals.n_constraints:
             gain = jnp.where(outlook.any_feasible, gain, 0) + belief.log_feasible(m, *predicted)
         return gain + log_success(design, outlook.data, unit)

@@ -50,6 +50,7 @@ class Data(NamedTuple):
     zero: jax.Array  # (O,) in the same units: each target's reference, and each constraint's 0
     floored: jax.Array  # (O,) whether the least value is a 0 that several rows share
     failed: jax.Array  # (N,)
+    incomplete: jax.Array  # (N,) rows with an output that was not measured
     units: Units
     n: Array
 
@@ -97,7 +98,7 @@ def as_data(design: Settings, rows: Evaluations, n: Array, size: int) -> Data:
     limits = jnp.asarray(exact.join(zero - origin))
 
     errors = jnp.asarray(exact.join(bits.as_parts(rows.errors, exponents[None])))
-    unmeasured = jnp.isinf(bits.unpack(rows.errors) * 2.0**-100)
+    unmeasured = ~bits.are_finite(rows.errors) & ~jnp.isnan(errors)
     penalties = find_penalties(values, bits.as_parts(words, jnp.int32(0)))
     failed = _failed_rows(m, values, limits, penalties, unmeasured)
     failed |= ~bits.are_finite(rows.outputs[:, 0]) & ~jnp.isnan(values).any(axis=1)
@@ -107,10 +108,11 @@ def as_data(design: Settings, rows: Evaluations, n: Array, size: int) -> Data:
     return Data(
         unit=rows.unit,
         shares=(values / span[None]).T,
-        errors=(errors / span[None]).T if design.noisy else None,
+        errors=jnp.minimum(errors / span[None], 1e4).T if design.noisy else None,
         zero=jnp.clip(limits / span, -_FARTHEST, _FARTHEST),
         floored=floored & (not design.noisy),
         failed=failed & (jnp.arange(size, dtype=jnp.int32) < n),
+        incomplete=unmeasured.any(axis=1),
         units=Units(origin, span, exponents),
         n=n,
     )

@@ -85,15 +85,15 @@ def posterior(design: Settings, fit: Fit, known: Training) -> inference.Posterio
     return inference.condition(design.kernel, hyper, *given)
 
 
-def fit_models(design: Settings, data: Data, before: Fit, afresh: Any = False) -> Fit:
+def fit_models(design: Settings, data: Data, before: Fit) -> Fit:
     """The fit to the data. Past a few dozen rows, most updates keep the hyperparameters."""
     earlier = jnp.arange(len(data.unit), dtype=jnp.int32) < before.n
     low, high = extremes(data.shares, earlier[None] & ~jnp.isnan(data.shares), axis=1)
     rescaled = ((high - low < 0.75) & (data.shares > 0).any(axis=1)).any()
-    due = afresh | rescaled | (data.n <= _FEW_ROWS) | (data.n >= before.n + before.n // 6)
+    due = rescaled | (data.n <= _FEW_ROWS) | (data.n >= before.n + before.n // 6)
     # Now and then a fit starts from the priors, so that a poor early one does not persist.
     cold = (data.n <= _FEW_ROWS) & (data.n // 8 > before.n // 8) | (data.n >= 2 * before.n)
-    fit = lax.cond(due, lambda: _learned(design, data, before, cold | afresh), lambda: before)
+    fit = lax.cond(due, lambda: _learned(design, data, before, cold), lambda: before)
     return _with_corrections(design, data, fit) if design.noisy else fit
 
 

@@ -47,6 +47,8 @@ def model(state: State) -> gp.Model:
 
     names = design.goals.objectives if design.models_objectives else ("score",)
     names = (*names, *(f"g{i + 1}" for i in range(design.goals.n_constraints)))
+    if xp is np and (empty := np.isnan(known.outputs).all(axis=1)).any():
+        raise ValueError(f"state has no usable value of {names[empty.argmax()]} to model.")
     signs = xp.ones(len(names), np.float32)
     if design.models_objectives:
         signs = xp.hstack([xp.where(design.goals.minimize, 1, -1), signs[design.n_responses :]])

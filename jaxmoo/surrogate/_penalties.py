@@ -27,7 +27,8 @@ def find_penalties(values: jax.Array, parts: jax.Array) -> jax.Array:
         low = kept & ~high
         top, rest = extremes(values, high)[0], extremes(values, low)[1]
         n_high, n_low = high.sum(axis=0), low.sum(axis=0)
-        typed = (top == worst) & whole.all(axis=0, where=high)
+        unusual = ~whole.all(axis=0, where=low) | (top > 100 * rest)  # a count is always whole
+        typed = (top == worst) & whole.all(axis=0, where=high) & unusual
         level = (n_high > 1) & (worst - top < (top - rest) / 100)
         # An output with a few levels, such as a price, has gaps and ties of its own.
         varied = (rest > 0) & (4 * (low & ~repeated).sum(axis=0) > n_low)

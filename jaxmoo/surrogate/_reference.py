@@ -12,7 +12,7 @@ from jaxmoo.gp.warping import unwarp, warp
 def reported_reference(costs: ArrayT, front: ArrayT, rows: ArrayT) -> ArrayT:
     """The front's nadir, plus a fifth of the range of all the minimised (..., N, M) rows.
 
-    That range counts for at most 20 times the median's height, so that a penalty does not set it.
+    That range counts for at most 30 times the median's height, so that a penalty does not set it.
     """
     xp = namespace(costs, front, rows)
     finite = rows[..., None] & xp.isfinite(costs)
@@ -22,7 +22,7 @@ def reported_reference(costs: ArrayT, front: ArrayT, rows: ArrayT) -> ArrayT:
     middle = xp.cumsum(xp.ones_like(finite), axis=-2) == finite.sum(axis=-2, keepdims=True) // 2 + 1
     median = extremes(ordered, middle, axis=-2)[0]
     low = xp.where(low <= high, low, 0)
-    extent = xp.minimum(high - low, xp.where(median > low, 20 * (median - low), np.inf))
+    extent = xp.minimum(high - low, xp.where(median > low, 30 * (median - low), np.inf))
     return xp.where(nadir > -np.inf, nadir + xp.where(extent > 0, extent / 5, 1), np.nan)
 
 

@@ -18,12 +18,19 @@ from tests.benchmarks.timing import cases, header, row, runs_peer, seconds, size
 
 
 def gaps():
-    header("Median hypervolume gap", "Problem", "jaxmoo, 20 seeds", "Random", "BoTorch (runs)")
+    header(
+        "Median hypervolume gap",
+        "Problem",
+        "jaxmoo, 20 seeds",
+        "First 10",
+        "Random",
+        "BoTorch (runs)",
+    )
     for name, workload in cases(TEXTBOOK.items()):
         ours = [our_gap(workload, seed) for seed in cases(range(20))]
         random, botorch = (their_gaps(peer, name, workload) for peer in ("Random", "BoTorch"))
         theirs = f"{np.median(botorch):.3g} ({len(botorch)})" if botorch else ""
-        row(name, f"{np.median(ours):.3g}", f"{np.median(random):.3g}", theirs)
+        row(name, *(f"{np.median(each):.3g}" for each in (ours, ours[:10], random)), theirs)
 
 
 def speed():

@@ -116,10 +116,7 @@ def _coco_values(function, x):
 
 
 def hypervolume(y, reference):
-    y = y[(y < reference).all(axis=1)]
-    if len(reference) <= 6 or not len(y):
-        return moocore.hypervolume(y, reference)
-    return moocore.hv_approx(y, reference)
+    return moocore.hypervolume(y[(y < reference).all(axis=1)], reference)
 
 
 def named(name, best, n_variables=None, n_objectives=None, **fields):
@@ -188,10 +185,10 @@ TUNING = {
     "RE23": named("re23", 8.751357e09),
     "RE25": named("re25", 881235.94),
     "RE31": named("re31", 1.0624487e17),
-    "RE33": named("re33", 306.14887),
-    "RE35": named("re35", 2.2216735e09),
-    "RE37": named("re37", 1.1326625),
-    "RE61": named("re61", 1.0479388e26),
+    "RE33": named("re33", 308.68225),
+    "RE35": named("re35", 2.2217874e09),
+    "RE37": named("re37", 1.1358003),
+    "RE61": named("re61", 1.0827093e26),
     "CRE22": named("cre22", 0.39724493),
     "OSY": named("osy", 16451.825),
     "ZDT3": named("zdt3", 1.3317519, 4),
@@ -203,17 +200,17 @@ HELD_OUT = {
     "RE22": named("re22", 48830.722),
     "RE24": named("re24", 21843.977),
     "RE32": named("re32", 3.7520011e14),
-    "RE34": named("re34", 36.480765),
+    "RE34": named("re34", 36.495741),
     "RE36": named("re36", 93.373384),
-    "RE41": named("re41", 345.28461),
-    "RE42": named("re42", 8.7710705e11),
-    "RE91": named("re91", 0.0015237064),
+    "RE41": named("re41", 399.19144),
+    "RE42": named("re42", 9.0634339e11),
+    "RE91": named("re91", 0.011636),
     "CRE23": named("cre23", 7.7115337),
     "CRE24": named("cre24", 2147501.5),
     "DTLZ7": named("dtlz7", 2.6973976, 5),
     "Penicillin": named("penicillin", 2183455.9),
-    "Noisy RE37": named("re37", 1.1326625, noise=(0.05, 0.05, 0.05)),
-    "Forest": Workload(forest, _FOREST_BOUNDS, np.array([0.5, 4000]), 1700, kinds="iiircc"),
+    "Noisy RE37": named("re37", 1.1358003, noise=(0.05, 0.05, 0.05)),
+    "Forest": Workload(forest, _FOREST_BOUNDS, np.array([0.5, 4000]), 1751.783, kinds="iiircc"),
 }
 BBOB = {
     f"bbob-biobj {i}": Coco(

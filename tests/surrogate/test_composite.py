@@ -39,6 +39,12 @@ def test_a_narrow_desirability_is_met_and_a_new_one_compiles_nothing(compilation
 
 
 @pytest.mark.optimized
+def test_a_huge_constant_in_the_score_does_not_blunt_it():
+    result = minimize(lambda y: np.where(abs(y[:, 0] - 2) < 0.5, y[:, 1], 1e9))
+    assert result.fun < -0.82  # the least is -5 / 6
+
+
+@pytest.mark.optimized
 def test_a_score_need_not_take_impossible_values():
     def log_of_first(y):
         return [math.log(first) for first in y[:, 0]]

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxmoo
 from jaxmoo import plot, space, surrogate
+from jaxmoo._precision import bits
 
 KEY, RNG = jax.random.key(0), np.random.default_rng(0)
 VARIABLES = {
@@ -100,17 +101,41 @@ def test_a_table_with_gaps_teaches_and_does_not_repel():
     assert 0.6 < jaxmoo.choose_next(state).x < 0.9
 
 
+def told_errors(noise):
+    design = surrogate.design([(0, 1)], ["f", "h"], budget=9, noisy=True, constraints=1)
+    state, batch = jaxmoo.initialize(design, KEY), jaxmoo.Proposal(np.ones((3, 1)), None)
+    return bits.unpack(state.read(batch, (np.ones((3, 2)), np.ones(3)), noise).data.errors)[:3]
+
+
 @pytest.mark.parametrize(
-    ("noise", "message"),
+    ("noise", "expected"),
     [
-        (-1, r"noise\[0, 0\] is -1"),
-        ([1, 2, 3], "noise must have"),
-        (np.ones((2, 2)), "noise has 2"),
+        (2, [2, 2, np.nan]),
+        ([1, 2], [1, 2, np.nan]),
+        (([1, None], 3), [1, np.nan, 3]),
+        ((np.ones((3, 2)), None), [1, 1, np.nan]),
+        ({"g1": 3, "h": 2, "f": 1}, [1, 2, 3]),
+        (pd.Series({"h": 2, "f": 1}), [1, 2, np.nan]),
+        (pd.Series([1, 2, 3]), [[1, 1, np.nan], [2, 2, np.nan], [3, 3, np.nan]]),
     ],
 )
-def test_bad_errors_are_refused(noise, message):
-    with pytest.raises(ValueError, match=message):
-        jaxmoo.update(noisy(), [0.1, 0.2, 0.3], np.ones((3, 2)), noise=noise)
+def test_errors_in_every_form(noise, expected):
+    assert_array_equal(told_errors(noise), np.broadcast_to(expected, (3, 3)))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: told_errors(-1), r"noise\[0, 0\] is -1"),
+        (lambda: told_errors(np.ones((2, 2))), r"or \(3, 2\), not \(2, 2\)"),
+        (lambda: told_errors((1, 2)), "could be for the two objectives"),
+        (lambda: jaxmoo.update(noisy(), [0.1], [[1, 1]], errors=1), "noise= for this design"),
+        (lambda: surrogate.model(jaxmoo.update(noisy(), [0, 1], [[1, None]] * 2)), "value of h"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
 
 
 def test_past_512_rows_the_models_keep_the_latest_and_the_best():

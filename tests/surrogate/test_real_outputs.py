@@ -53,6 +53,7 @@ SPREAD = [0, 0.31, 0.52, 0.77, 1.13, 1.4]
         (SPREAD, [1e20 / 3], True),
         (SPREAD, [3.1, 9.7, 410.3], False),
         (SPREAD, [3, 3], False),
+        ([0, 31, 52, 77, 113], [1000], False),
         ([0, 0, 1, 1, 1, 2, 2], [50, 50], False),
         ([0, 0, 0], [1000, 1000], False),
     ],
@@ -61,6 +62,16 @@ def test_penalties_are_told_from_tails_and_levels(rest, last, are_penalties):
     values = np.pad(np.array([*rest, *last], float), (0, 12), constant_values=np.nan)[:12, None]
     found = jax.jit(find_penalties)(values, exact.split(values, exact.float_type()))
     assert_array_equal(found.nonzero()[0], len(rest) + np.arange(len(last) * are_penalties))
+
+
+def test_a_front_on_the_edge_of_failure_is_approached():
+    def f(x):
+        return np.where(x[:, 1:2] < 0.3, np.nan, problems.zdt1(x))
+
+    on_edge = np.linspace([0, 0.3, 0, 0], [1, 0.3, 0, 0], 1000)
+    largest = indicators.hypervolume(problems.zdt1(on_edge), [1.1, 2])
+    volumes = [indicators.hypervolume(search(f, seed).front_y, [1.1, 2]) for seed in range(3)]
+    assert np.median(volumes) > 0.9 * largest
 
 
 def test_every_piece_of_a_front_is_found():
