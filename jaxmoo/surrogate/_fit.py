@@ -23,7 +23,7 @@ from jaxmoo.surrogate._warp import Warp, fit_warp
 _FEW_ROWS = 64
 # With few points, loose priors switch variables off by chance, and the search then neglects them.
 _NOISE_FREE = Priors(LogNormal(0.75, 0.55), LogNormal(10, 1.2), LogNormal(1e-3, 1.5))
-_NOISY = _NOISE_FREE._replace(noise=LogNormal(0.02**0.5, 1))
+_NOISY = _NOISE_FREE._replace(noise=LogNormal(0.1, 1))
 NO_WARP = 1e-4
 _STRENGTH = LogNormal(10, 3)
 # What a warp must gain in log likelihood per row. A mild one fits a little better, but makes the

@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxmoo._numerics.control_flow import repeat
@@ -83,11 +82,16 @@ def maximize(
     return repeat(n_steps, lambda _, climb: climb.step(score, space), start).beside(samples, scores)
 
 
-def favour_chords(score: Callable[[jax.Array], jax.Array], points: jax.Array) -> jax.Array:
-    """New scores for `maximize`'s candidates, under which only the refined and the chords count."""
-    rows = np.r_[:_N_STARTS, N_CANDIDATES - _N_CHORDS : N_CANDIDATES]
-    scores = jnp.nan_to_num(score(points[rows]), nan=-jnp.inf)
-    return jnp.full(N_CANDIDATES, -jnp.inf, scores.dtype).at[rows].set(scores)
+def with_best_chord(
+    score: Callable[[jax.Array], jax.Array], points: jax.Array, scores: jax.Array, margin: float
+) -> jax.Array:
+    """The scores, with a chord on top if `score` puts it a margin above the best candidate."""
+    first = N_CANDIDATES - _N_CHORDS
+    rivals = jnp.vstack([points[scores.argmax()], points[first:]])
+    rescored = jnp.nan_to_num(score(rivals), nan=-jnp.inf)
+    best = rescored[1:].argmax()
+    wins = rescored[1 + best] > rescored[0] + margin
+    return jnp.where(wins, scores.at[first + best].set(jnp.inf), scores)
 
 
 def sample_around(space: Space, seen: jax.Array, parents: jax.Array, key: jax.Array) -> jax.Array:

@@ -24,7 +24,8 @@ from jaxmoo.surrogate._fit import Fit
 from jaxmoo.surrogate._reference import closing_in
 from jaxmoo.surrogate._settings import Settings
 
-_DOUBT = 2.5  # the factor on the deviations in a probe
+_DOUBT = 3  # the factor on the deviations in a probe
+_MARGIN = 1.5  # of log score, by which a probe must beat the usual choice
 _PROBING = 0.2, 0.65  # the shares of the budget that are left while every second point is one
 
 
@@ -78,7 +79,7 @@ def maximize(
     # Pareto set: anywhere else, doubt would send the search into the corners.
     def probe() -> jax.Array:
         doubt = _DOUBT / exploration(progress.remaining)
-        return _maximize.favour_chords(lambda unit: screen(unit, doubt), points)
+        return _maximize.with_best_chord(lambda unit: screen(unit, doubt), points, scores, _MARGIN)
 
     due = (
         (n_rows % 2 == 0) & (progress.remaining > _PROBING[0]) & (progress.remaining < _PROBING[1])
