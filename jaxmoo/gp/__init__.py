@@ -1,5 +1,6 @@
 """Gaussian process regression that stays sound in float32."""
 
+from jaxmoo.gp import _upgrades  # noqa: F401
 from jaxmoo.gp._fit import condition, fit
 from jaxmoo.gp._kernels import Kernel, Stationary, learned
 from jaxmoo.gp._kernels import learned_values as learned_values

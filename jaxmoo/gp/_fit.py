@@ -1,30 +1,27 @@
 """From data to a model: with hyperparameters that are learned, or given."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxmoo._inputs.checks import as_floats, as_positive, one_per, require
-from jaxmoo._inputs.labels import row_labels
-from jaxmoo._inputs.points import as_mask
+from jaxmoo._inputs.checks import as_floats, one_per, require
 from jaxmoo._inputs.settings import as_instance
-from jaxmoo._inputs.tables import as_samples, as_table, column_names, like_columns, like_rows
+from jaxmoo._inputs.tables import as_table, column_names
 from jaxmoo._precision import exact
 from jaxmoo._precision.boundary import call_wide
-from jaxmoo._precision.padding import bucket_size, pad_to
 from jaxmoo._tracing.arrays import Array, ArrayLike, in_common, is_traced, namespace
 from jaxmoo.gp import inference
+from jaxmoo.gp._data import in_column_order, scaled_data, scaled_noise, scaled_setting
 from jaxmoo.gp._kernels import Kernel
-from jaxmoo.gp._model import MOST_ROWS, Model, cast_kernel
+from jaxmoo.gp._model import Model, cast_kernel
 from jaxmoo.gp._profiles import as_kernel
 from jaxmoo.gp.inference import Hyperparameters, Posterior
 from jaxmoo.gp.learning import Priors, Targets, learn
-from jaxmoo.gp.scaling import Scaling, to_unit_range, to_unit_spread
+from jaxmoo.gp.scaling import Scaling
 
-_MOST_DIFFERENCES = 2**29  # N^2 D squared differences are held, and a factor of N^2 for each output
 # With x64 on the fit converges fully, so that finite differences agree with its derivative.
 _TIGHT_STOPPING: dict[str, Any] = {"max_steps": 500, "least_gain": 1e-11}
 
@@ -62,8 +59,8 @@ def fit(
         array([0.48, 1.  ])
     """
     kernel = as_kernel(kernel)
-    (inputs, scaled_x), (outputs, scaled_y) = _scaled_data(x, y, kernel, mask)
-    noise, errors = _scaled_noise(noise, x, y, outputs, scaled_y)
+    (inputs, scaled_x), (outputs, scaled_y) = scaled_data(x, y, kernel, mask)
+    noise, errors = scaled_noise(noise, x, y, outputs, scaled_y)
     priors = Priors() if priors is None else as_instance(priors, Priors, "priors", "gp.Priors")
     for value in jax.tree.leaves(priors):
         require(as_floats(value, "priors") > 0, value, "A number in priors", "positive")
@@ -105,23 +102,21 @@ def condition(
         array([1., 0.])
     """
     kernel = as_kernel(kernel)
-    (inputs, scaled_x), (outputs, scaled_y) = _scaled_data(x, y, kernel, mask)
+    (inputs, scaled_x), (outputs, scaled_y) = scaled_data(x, y, kernel, mask)
     shape = (len(outputs.unit), len(inputs.unit))
-    lengths = as_floats(_in_column_order(lengthscale, x, "lengthscale"), "lengthscale")
+    lengths = as_floats(in_column_order(lengthscale, x, "lengthscale"), "lengthscale")
     if lengths.shape not in ((), shape[1:], shape):
         raise ValueError(f"lengthscale must be one value, or have shape {shape[1:]} or {shape}.")
     require(lengths > 0, lengths, "lengthscale", "positive")
-    level = one_per(
-        as_floats(_in_column_order(mean, y, "mean"), "mean"), shape[0], "mean", "output"
-    )
+    level = one_per(as_floats(in_column_order(mean, y, "mean"), "mean"), shape[0], "mean", "output")
     require(namespace(level).abs(level) < np.inf, level, "mean", "finite")
-    common, errors = _scaled_noise(0 if noise is None else noise, x, y, outputs, scaled_y)
+    common, errors = scaled_noise(0 if noise is None else noise, x, y, outputs, scaled_y)
     if errors is not None:
         require(~namespace(errors).isnan(errors) | (scaled_y != scaled_y), errors, "noise", "known")
     given = (
         namespace(lengths).broadcast_to(lengths, shape),
         inputs.unit,
-        _scaled_setting(_in_column_order(variance, y, "variance"), outputs.unit**2, "variance"),
+        scaled_setting(in_column_order(variance, y, "variance"), outputs.unit**2, "variance"),
         0 * outputs.unit if common is None else common,
         outputs.apply(level[None])[0],
     )
@@ -161,71 +156,6 @@ def _condition_scaled(
 ) -> Posterior:
     errors = None if errors is None else errors.T.astype(x.dtype)
     return inference.condition(kernel, hyperparameters, x, y.T, errors=errors)
-
-
-def _scaled_data(
-    x: ArrayLike, y: ArrayLike, kernel: Kernel, mask: ArrayLike | None
-) -> tuple[tuple[Scaling, Array], ...]:
-    """`(scaling, scaled values)` for x and for y, checked, and padded if they are concrete."""
-    mask, (x, y) = like_rows(mask, x, "mask"), as_samples(x=x, y=y)
-    if len(x) > MOST_ROWS or len(x) * max(x.size, y.size // 4) > _MOST_DIFFERENCES:
-        raise ValueError(
-            f"x and y have shapes {x.shape} and {y.shape}, and the limits are N <= {MOST_ROWS:,}, "
-            "N^2 D <= 2^29 and N^2 M <= 2^31. Fit to a subset."
-        )
-    real = as_mask(mask, (len(x),))
-    require((abs(x) < np.inf) | ~real[:, None], x, "x", "finite")
-    require((abs(y) != np.inf) | ~real[:, None], y, "y", "finite, or NaN if it is missing")
-    x, y = (namespace(values, real).where(real[:, None], values, np.nan) for values in (x, y))
-    inputs, outputs = to_unit_range(x, shift=kernel.stationary), to_unit_spread(y)
-    x, y = in_common(namespace(x).where(real[:, None], inputs.apply(x), 0), outputs.apply(y))
-    if not is_traced(x, y):
-        size = bucket_size(len(x), fine_from=64)
-        x, y = pad_to(x, size), np.pad(y, ((0, size - len(y)), (0, 0)), constant_values=np.nan)
-    return (inputs, x), (outputs, y)
-
-
-def _scaled_noise(
-    noise: ArrayLike, x: ArrayLike, y: ArrayLike, outputs: Scaling, scaled_y: Array
-) -> tuple[Array | None, Array | None]:
-    """The known noise as (M,) values for the outputs, or else as padded (N, M) errors."""
-    if noise is None:
-        return None, None
-    n, m = len(as_table(y, "y")), len(outputs.unit)
-    by_row = like_rows(noise, y if row_labels(x) is None else x, "noise")
-    is_vector = not isinstance(by_row, Mapping) and as_table(by_row, "noise").shape == (n,)
-    table = as_table(
-        by_row if is_vector and n != m else _in_column_order(by_row, y, "noise"), "noise"
-    )
-    if table.shape in ((), (m,)):
-        if is_traced(table) or not table.ndim or not np.isnan(table).any():
-            return _scaled_setting(table, outputs.unit, "noise", or_zero=True), None
-        table = np.broadcast_to(table, (n, m))
-    if table.shape not in ((n,), (n, 1), (n, m)):
-        raise ValueError(
-            f"noise must be one number, or have shape ({m},), ({n},) or ({n}, {m}), not "
-            f"{table.shape}."
-        )
-    require(~((table < 0) | (table == np.inf)), table, "noise", "finite and at least 0")
-    table, unit = in_common(table.reshape(n, -1), outputs.unit)
-    padding = ((0, len(scaled_y) - n), (0, 0))
-    errors = namespace(table, unit).pad(table / unit[None], padding, constant_values=np.nan)
-    xp = namespace(errors, scaled_y)
-    # With every error known there is no noise left to learn.
-    all_known = xp is np and not (np.isnan(errors) & ~np.isnan(scaled_y)).any()
-    return 0 * unit if all_known else None, errors
-
-
-def _in_column_order(setting: ArrayLike, table: ArrayLike, name: str) -> ArrayLike:
-    """A labelled setting in the order of the table's columns, if those have names."""
-    return like_columns(setting, table, name) if column_names(table) else setting
-
-
-def _scaled_setting(value: ArrayLike, unit: Array, name: str, *, or_zero: bool = False) -> Array:
-    """A checked setting for each output, divided by `unit`."""
-    array = one_per(as_positive(value, name, or_zero=or_zero), len(unit), name, "output")
-    array, unit = in_common(array, unit)
-    return array / unit
 
 
 def _checked_model(

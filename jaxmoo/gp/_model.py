@@ -15,10 +15,9 @@ from jaxmoo._precision.boundary import call_wide
 from jaxmoo._precision.padding import bucket_size, pad_to_bucket
 from jaxmoo._tracing.arrays import Array, ArrayLike, in_common, is_traced, like_input, namespace
 from jaxmoo._tracing.pytree import pytree, static
-from jaxmoo._tracing.tags import Fields, saved_as, upgrade
+from jaxmoo._tracing.tags import saved_as
 from jaxmoo.gp import _queries, warping
 from jaxmoo.gp._kernels import Kernel, with_learned
-from jaxmoo.gp._profiles import KERNELS_BY_NAME
 from jaxmoo.gp.inference import Hyperparameters, Posterior
 from jaxmoo.gp.scaling import Scaling
 from jaxmoo.loop import Status
@@ -177,7 +176,7 @@ class Model:
             return f"gp.Model({self.kernel}, ...)"
         lines = [f"Gaussian process with a {self.kernel} kernel"]
         errors = np.nan if self.errors is None else self.errors
-        shared = (np.isnan(errors) & ~np.isnan(self.observed)).any(axis=0)
+        shared: Any = (np.isnan(errors) & ~np.isnan(self.observed)).any(axis=0)
         outputs = zip(*self.hyperparameters, strict=True)
         for i, (lengthscale, variance, noise, _) in enumerate(outputs):
             name = self.names[i] if self.names else f"output {i}"
@@ -205,10 +204,8 @@ class Model:
         return Prediction(self.outputs.undo(mean), variance * unit[None] ** 2)
 
     def _ends(self, mean: Array, variance: Array, level: Any) -> tuple[Array, Array]:
-        xp, ndtri = (
-            namespace(self, mean, level),
-            jax.scipy.special.ndtri if is_traced(level) else NormalDist().inv_cdf,
-        )
+        xp = namespace(self, mean, level)
+        ndtri = jax.scipy.special.ndtri if is_traced(level) else NormalDist().inv_cdf
         reach = xp.asarray(ndtri((1 + level) / 2), mean.dtype) * xp.sqrt(variance)
         ends = self._values(mean - reach), self._values(mean + reach)
         return xp.minimum(*ends), xp.maximum(*ends)
@@ -267,26 +264,6 @@ class FunctionSample:
 
 def _shaped(answers: Any, shape: tuple[int, ...], x: ArrayLike) -> Any:
     return like_input(jax.tree.map(lambda values: values.reshape(shape), answers), x)
-
-
-@upgrade(Model, version=1)
-def _with_kernel_as_part(old: Fields) -> Fields:
-    return old | {"kernel": KERNELS_BY_NAME[old["kernel"]]}
-
-
-@upgrade(Model, version=2)
-def _with_observations(old: Fields) -> Fields:
-    """The observations are the covariance times the weights."""
-    posterior = old["posterior"]
-    whitener, weights = np.asarray(posterior.whitener, float), np.asarray(posterior.weights)
-    real = np.diagonal(whitener, axis1=-2, axis2=-1) != 0
-    factor = np.linalg.inv(whitener + ~real[..., None] * np.eye(real.shape[-1]))
-    residuals = (factor @ (factor.mT @ weights[..., None]))[..., 0]
-    observed = np.where(
-        real, np.asarray(posterior.hyperparameters.mean)[..., None] + residuals, np.nan
-    )
-    n_rows = real.shape[-1] - real.any(axis=-2)[..., ::-1].argmax(axis=-1)
-    return old | {"observed": observed.mT.astype(weights.dtype), "n_rows": np.int32(n_rows)}
 
 
 def cast_kernel(kernel: Kernel, dtype: np.dtype) -> Kernel:

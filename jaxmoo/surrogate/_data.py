@@ -112,7 +112,7 @@ def as_data(design: Settings, rows: Evaluations, n: Array, size: int) -> Data:
         zero=jnp.clip(limits / span, -_FARTHEST, _FARTHEST),
         floored=floored & (not design.noisy),
         failed=failed & (jnp.arange(size, dtype=jnp.int32) < n),
-        incomplete=unmeasured.any(axis=1),
+        incomplete=jnp.any(unmeasured, axis=1),
         units=Units(origin, span, exponents),
         n=n,
     )

@@ -97,7 +97,7 @@ def fit_models(design: Settings, data: Data, before: Fit) -> Fit:
     return _with_corrections(design, data, fit) if design.noisy else fit
 
 
-def _learned(design: Settings, data: Data, before: Fit, cold: jax.Array) -> Fit:
+def _learned(design: Settings, data: Data, before: Fit, cold: Array) -> Fit:
     """New hyperparameters and warps, found from the earlier ones unless `cold`."""
     rows = modelled_rows(design, data, data.n)
     x = design.space.features(data.unit[rows])
@@ -116,7 +116,7 @@ def _learned(design: Settings, data: Data, before: Fit, cold: jax.Array) -> Fit:
         noise=None,
         precision=float(jnp.finfo(x.dtype).eps),
         transformation=Transformation(targets, _STRENGTH),
-        start=(earlier, ~cold),
+        start=(earlier, jnp.logical_not(cold)),
         max_steps=50,
         least_gain=0.05,
     )

@@ -112,7 +112,7 @@ def sample_around(space: Space, seen: jax.Array, parents: jax.Array, key: jax.Ar
 
     # Lines through two efficient points follow the Pareto set, into its gaps and past its ends.
     first, second = jnp.split(centres, 2)
-    along = (others[:_N_CHORDS, -1:] - 0.5) * (1 + 2 * others[:_N_CHORDS, -2:-1]) + 0.5
+    along = (others[:_N_CHORDS, -1:] - 0.5) * (1 + 14 * others[:_N_CHORDS, -2:-1]) + 0.5
     chords = jnp.where(is_choice, first, first + along * (second - first))
     return space.snap(jnp.clip(jnp.vstack([uniform, local, chords]), 0, 1))
 

@@ -34,8 +34,8 @@ def closing_in(
     One that followed the front from the start would trap the search in the first piece it found.
     """
     ideal, nadir = extremes(costs, jnp.where(front.any(), front, rows)[:, None])
-    ideal, nadir = unwarp(ideal, curvature), unwarp(nadir, curvature)
-    last = warp(nadir + (nadir - ideal) / 10, curvature)
+    best, worst = unwarp(ideal, curvature), unwarp(nadir, curvature)
+    last = warp(worst + (worst - best) / 10, curvature)
     low, high = extremes(costs, rows[:, None])
     extent = jnp.where(high > low, high - low, 1)
     first = jnp.maximum(high + extent / 5, last)

@@ -24,9 +24,9 @@ from jaxmoo.surrogate._fit import Fit
 from jaxmoo.surrogate._reference import closing_in
 from jaxmoo.surrogate._settings import Settings
 
-_DOUBT = 3  # the factor on the deviations in a probe
+_DOUBT = 4  # the factor on the deviations in a probe
 _MARGIN = 1.5  # of log score, by which a probe must beat the usual choice
-_PROBING = 0.2, 0.65  # the shares of the budget that are left while every second point is one
+_PROBING = 0.2, 0.65  # between these shares of the budget left, every second point may be one
 
 
 def maximize(
@@ -81,10 +81,13 @@ def maximize(
         doubt = _DOUBT / exploration(progress.remaining)
         return _maximize.with_best_chord(lambda unit: screen(unit, doubt), points, scores, _MARGIN)
 
-    due = (
-        (n_rows % 2 == 0) & (progress.remaining > _PROBING[0]) & (progress.remaining < _PROBING[1])
-    )
+    due = _looks_afar(n_rows, progress.remaining) & (progress.remaining < _PROBING[1])
     return points, lax.cond(due, probe, lambda: scores)
+
+
+def _looks_afar(n_rows: Array, remaining: jax.Array) -> jax.Array:
+    """Whether this point keeps the first, wide reference, within which other pieces would lie."""
+    return (remaining > _PROBING[0]) & (n_rows % 2 == 0)
 
 
 def _progress(design: Settings, belief: Belief, data: Data, n_rows: Array) -> Progress:
@@ -93,7 +96,8 @@ def _progress(design: Settings, belief: Belief, data: Data, n_rows: Array) -> Pr
     costs, front = _standing(m, belief, belief.outputs)
     reference, curvature = belief.zero[:m], belief.warp.spread[:m]
     if design.reference is None:
-        reference = closing_in(belief.outputs[:m].T, front, belief.counted, curvature, remaining)
+        reach = jnp.where(_looks_afar(n_rows, remaining), 1, remaining)
+        reference = closing_in(belief.outputs[:m].T, front, belief.counted, curvature, reach)
     least = belief.warp.apply(jnp.zeros_like(data.zero[:, None]))[:m, 0]
     floor = jnp.where(data.floored[:m], least, -jnp.inf)
     return Progress(costs, front, reference, remaining, curvature, floor)

@@ -58,7 +58,8 @@ class State(kit.Search[_result.Result]):
         points, (values, g, mask), valid = self.check_evaluations(batch, y)
         in_bulk = batch.context is None and len(mask) > design.batch
         errors, sound = as_errors(design, noise, values, g, mask, in_bulk=in_bulk)
-        valid = sound if valid is None else valid if sound is None else valid & sound
+        if sound is not None:
+            valid = sound if valid is None else valid & sound
         rows = _as_rows(design, points, values, g, bits.pack(errors), mask)
         return rows._replace(valid=valid).padded(design.batch)
 

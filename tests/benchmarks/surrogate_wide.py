@@ -82,12 +82,13 @@ def bbob():
 
 
 def hard_cases():
-    header("Hard cases, 10 seeds", "Case", "Measure", "Median", "Worst")
+    header("Hard cases, 10 seeds", "Case", "Measure", "Median", "Worst (seeds)")
     cube = [(0, 1)] * 4
 
     def report(case, measure, value, worst=max):
         values = [value(seed) for seed in SEEDS]
-        row(case, measure, f"{np.median(values):.3g}", f"{worst(values):.3g}")
+        bad = worst(values)
+        row(case, measure, f"{np.median(values):.3g}", f"{bad:.3g} ({values.count(bad)})")
 
     def random_point(seed):
         return np.random.default_rng(seed).uniform(0.1, 0.9, 3)
