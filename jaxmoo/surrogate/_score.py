@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxmoo._inputs.points import all_minimized
+from jaxmoo._numerics.maths import extremes
 from jaxmoo._tracing.arrays import Array
 from jaxmoo.pareto.kernels import efficient
 from jaxmoo.surrogate import _maximize
@@ -24,7 +25,8 @@ from jaxmoo.surrogate._fit import Fit
 from jaxmoo.surrogate._reference import closing_in
 from jaxmoo.surrogate._settings import Settings
 
-_DOUBT = 4  # the factor on the deviations in a probe
+_DOUBT = 1.5, 5  # the factor on the deviations in a probe: as a rule, and where pieces may hide
+_WAVY = 0.6  # a lengthscale below which an objective can turn between two pieces
 _MARGIN = 1.5  # of log score, by which a probe must beat the usual choice
 _PROBING = 0.2, 0.65  # between these shares of the budget left, every second point may be one
 
@@ -78,7 +80,8 @@ def maximize(
     # A model that is too sure hides a piece of the front. A probe doubts it, but only along the
     # Pareto set: anywhere else, doubt would send the search into the corners.
     def probe() -> jax.Array:
-        doubt = _DOUBT / exploration(progress.remaining)
+        doubt = jnp.where(_may_hide_pieces(m, belief, progress), _DOUBT[1], _DOUBT[0])
+        doubt /= exploration(progress.remaining)
         return _maximize.with_best_chord(lambda unit: screen(unit, doubt), points, scores, _MARGIN)
 
     due = _looks_afar(n_rows, progress.remaining) & (progress.remaining < _PROBING[1])
@@ -88,6 +91,14 @@ def maximize(
 def _looks_afar(n_rows: Array, remaining: jax.Array) -> jax.Array:
     """Whether this point keeps the first, wide reference, within which other pieces would lie."""
     return (remaining > _PROBING[0]) & (n_rows % 2 == 0)
+
+
+def _may_hide_pieces(m: int, belief: Belief, progress: Progress) -> jax.Array:
+    """Whether an objective is wavy, or the front fills under half of its range of interest."""
+    ideal, nadir = extremes(progress.costs, progress.front[:, None])
+    worst = jnp.minimum(jnp.nanmax(progress.costs, axis=0), progress.reference)
+    wavy = belief.models.hyperparameters.lengthscale[:m].min() < _WAVY
+    return wavy | jnp.any(worst - nadir > nadir - ideal)
 
 
 def _progress(design: Settings, belief: Belief, data: Data, n_rows: Array) -> Progress:
