@@ -30,6 +30,12 @@ def pytest_configure(config):
     compilation.configure(os.environ["JAXMOO_TEST_CACHE"])
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("slow") and not compilation.AS_USERS:
+            item.add_marker(pytest.mark.skip("it compiles a search of its own; nox runs it"))
+
+
 @pytest.fixture
 def public_data():
     if "JAXMOO_TEST_DATA" not in os.environ:

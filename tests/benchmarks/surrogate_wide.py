@@ -177,8 +177,6 @@ def many_variables():
 
 
 if __name__ == "__main__":
-    usual = sized(
-        ["tuning", "held_out", "bbob", "hard_cases"], smoke=["tuning", "bbob", "hard_cases"]
-    )
+    usual = sized(["tuning", "held_out", "bbob", "hard_cases"], smoke=["tuning", "bbob"])
     for part in sys.argv[1:] or usual:
         globals()[part]()

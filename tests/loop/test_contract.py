@@ -81,7 +81,10 @@ def contract(case):
     return loop.Contract(case.design(case.settings[0]), case.f, key=NOISE, tolerance=case.tolerance)
 
 
-@pytest.fixture(params=CASES, scope="module")
+SLOW = {"composite surrogate": [pytest.mark.slow]}
+
+
+@pytest.fixture(params=[pytest.param(n, marks=SLOW.get(n, ())) for n in CASES], scope="module")
 def case(request):
     return CASES[request.param]
 

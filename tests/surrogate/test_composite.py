@@ -63,6 +63,7 @@ def test_a_score_that_refuses_a_prediction_loses_nothing():
     assert caught.value.state.n_evaluations == 8
 
 
+@pytest.mark.slow
 def test_a_compiled_noisy_run_with_a_constraint_and_a_maximised_objective():
     def f(key, x):
         y = jnp.hstack([x, 1 - x**2]) + 0.02 * jax.random.normal(key, (len(x), 2))

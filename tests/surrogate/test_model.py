@@ -138,6 +138,7 @@ def test_mistakes_are_named(call, message):
         call()
 
 
+@pytest.mark.slow
 def test_past_512_rows_the_models_keep_the_latest_and_the_best():
     x = RNG.random((700, 17))
     y = np.column_stack([x[:, 0], 1 - x[:, 0]]) + np.square(x[:, 1:2] - 0.3)

@@ -64,6 +64,7 @@ def test_penalties_are_told_from_tails_and_levels(rest, last, are_penalties):
     assert_array_equal(found.nonzero()[0], len(rest) + np.arange(len(last) * are_penalties))
 
 
+@pytest.mark.slow
 def test_a_front_on_the_edge_of_failure_is_approached():
     def f(x):
         return np.where(x[:, 1:2] < 0.3, np.nan, problems.zdt1(x))
@@ -74,6 +75,7 @@ def test_a_front_on_the_edge_of_failure_is_approached():
     assert np.median(volumes) > 0.9 * largest
 
 
+@pytest.mark.slow
 def test_every_piece_of_a_front_is_found():
     starts, ends = np.array([[0, 0.18, 0.4, 0.61, 0.82], [0.09, 0.26, 0.46, 0.66, 0.86]])
 
@@ -85,6 +87,7 @@ def test_every_piece_of_a_front_is_found():
     assert sum(map(has_all_pieces, range(10))) >= 9
 
 
+@pytest.mark.slow
 def test_a_small_feasible_ball_is_found():
     for seed in range(10):
         centre = np.random.default_rng(seed).uniform(0.1, 0.9, 3)

@@ -62,6 +62,7 @@ def test_a_small_space_is_exhausted():
     assert (sorted(result.evaluated_x["k"]), result.x, result.fun) == ([0, 1, 2], {"k": 2}, 2)
 
 
+@pytest.mark.slow
 def test_a_constrained_front_with_a_maximised_objective_and_an_inferred_reference():
     def f(x):
         y, g = problems.tnk(x)
@@ -75,6 +76,7 @@ def test_a_constrained_front_with_a_maximised_objective_and_an_inferred_referenc
 
 
 @pytest.mark.parametrize("m", [4, 5])
+@pytest.mark.slow
 def test_many_objectives_beat_random_search(m):
     problem = problems.get("med", n_objectives=m)
     result = search(problem, [(-0.5, 1)] * m, m, budget=40, reference=1.1)
@@ -82,6 +84,7 @@ def test_many_objectives_beat_random_search(m):
     assert indicators.hypervolume(result.front_y, 1.1) > indicators.hypervolume(random, 1.1)
 
 
+@pytest.mark.slow
 def test_a_noisy_front_is_judged_on_posterior_means():
     def f(key, x):
         return problems.schaffer_n1(x) + 0.3 * jax.random.normal(key, (len(x), 2))
