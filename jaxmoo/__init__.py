@@ -7,6 +7,7 @@ from jaxmoo import (
     gp,
     identification,
     indicators,
+    interop,
     loop,
     pareto,
     plot,
@@ -18,22 +19,25 @@ from jaxmoo import (
     surrogate,
     symbolic,
 )
+from jaxmoo._optimize import optimize
 from jaxmoo.loop import (
     History,
     Proposal,
     Status,
     choose_next,
+    equal_to,
     extend_budget,
     initialize,
     load,
     run,
     run_python,
     save,
+    suggest,
     summarize,
     update,
 )
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "History",
@@ -42,14 +46,17 @@ __all__ = [
     "bezier",
     "choose_next",
     "desirability",
+    "equal_to",
     "evolution",
     "extend_budget",
     "gp",
     "identification",
     "indicators",
     "initialize",
+    "interop",
     "load",
     "loop",
+    "optimize",
     "pareto",
     "plot",
     "problems",
@@ -60,6 +67,7 @@ __all__ = [
     "scalarize",
     "space",
     "study",
+    "suggest",
     "summarize",
     "surrogate",
     "symbolic",

@@ -19,7 +19,8 @@ PAGES = [
 ]
 EXPECTED = {
     "tour": ["14 of 406 cars", "Certified optimal: A1, A2, A3"],
-    "tune_forest": ["after 30 evaluations (BUDGET)", "criterion"],
+    "tune_forest": ["Killed with", "after 30 evaluations (BUDGET)", "criterion"],
+    "formulation": ["after 20 evaluations (BUDGET)", "1 evaluations failed, 1 with spilled"],
     "elastic_net": ["Within 1%: True"],
     "consistency_gan": ["predicts held-out weights: True"],
     "selection_criteria": ["ECAN"],

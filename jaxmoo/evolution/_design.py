@@ -46,10 +46,11 @@ def design(
     variation: Variation | Callable[..., Any] | None = None,
     survival: Survival | Callable[..., Any] | None = None,
     minimize: ArrayLike = True,
-    constraints: int = 0,
+    constraints: kit.Constraints = 0,
     cases: int = 0,
     initial: Any = None,
     archive: int = 0,
+    keep_evaluations: bool = False,
 ) -> Design:
     """An evolution from three parts. With none given, it is NSGA-II.
 
@@ -57,7 +58,7 @@ def design(
     `variation` makes it, and `survival` picks the next population from parents and children.
 
     Args:
-        bounds: `(low, high)` for each variable, a dict of `jaxmoo.space` variables, or a `genome`.
+        bounds: `(low, high)` for each variable, any `jaxmoo.space`, or a `genome`.
         objectives: Names, or a count.
         budget: The evaluations in all. The last generation is cut to fit.
         population: The most survivors of a generation, and the most children; at most 2^20.
@@ -66,12 +67,14 @@ def design(
             `CrossoverAndMutation()`, or a genome's own `vary`.
         survival: A `Survival`, or a function `(key, pool, n)`. By default `Crowding()`.
         minimize: One bool, or one per objective.
-        constraints: How many there are. The function then returns `(y, g)`, feasible at `g <= 0`.
+        constraints: A count or names. The function then returns `(y, g)`, feasible at `g <= 0`. Or
+            a dict from names to `(low, high)` limits, such as `jaxmoo.equal_to` gives.
         cases: With any, the function also returns, last, each row's errors in this many cases. The
             parts see them less any offset and scale that float32 could not hold.
         initial: Up to `population` points to evaluate first. Points whose values are known go
             through `jaxmoo.update` instead.
         archive: Keep up to this many of the efficient points ever seen; the result shows those.
+        keep_evaluations: Keep them all, for `result.evaluations()`; the front is then of them all.
 
     Example:
         >>> import jax, jaxmoo
@@ -101,6 +104,7 @@ def design(
         population=size,
         cases=as_count(cases, "cases", least=0, most=MOST_NAMES),
         archive=as_count(archive, "archive", least=0, most=kit.LARGEST_ARCHIVE),
+        kept=kit.as_room(keep_evaluations, budget, domain, goals),
     )
 
 

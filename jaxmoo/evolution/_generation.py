@@ -57,8 +57,8 @@ def breed(
 ) -> tuple[Offspring, Array]:
     """A genome for every slot of the population, and how many of them to evaluate.
 
-    They are random until a first generation has been evaluated and one of it has succeeded.
-    `n_committed` counts the evaluations that are finished or pending.
+    They are random until a first generation has been proposed, half of it is back, and one has
+    succeeded. `n_committed` counts the evaluations that are finished or pending.
     """
     size, domain, population = design.population, design.domain, as_population(design, survivors)
     sampling_key, mating_key, variation_key = jax.random.split(
@@ -84,7 +84,8 @@ def breed(
         return Offspring(domain.repair(genomes), traits), count
 
     any_success = (~jnp.isnan(population.costs).any(axis=1)).any()
-    return lax.cond((n_evaluations >= size) & any_success, children, founders)
+    founded = (n_committed >= size) & (2 * n_evaluations >= size)
+    return lax.cond(founded & any_success, children, founders)
 
 
 def with_initial(design: Settings, n_committed: Array, points: Any, x: Any) -> tuple[Any, Any]:

@@ -21,6 +21,7 @@ class Genome:
     vary_one: Callable[[jax.Array, Any, Any], Any]
 
     names = ()
+    layout = None
 
     def sample(self, key: jax.Array, n: int) -> Any:
         """`n` random genomes."""
@@ -69,6 +70,13 @@ class Genome:
             return held
 
         return jax.tree.map(cast, like, x), valid
+
+    def read_evaluated(
+        self, x: Any, rows: Array | None = None, name: str = "x", proposed: Any = None
+    ) -> tuple[Any, Array, Array]:
+        """No genome lies outside."""
+        genomes, valid = self.read(x, rows, name)
+        return genomes, valid, np.zeros(len(valid), bool)
 
     def check_fits(self, genomes: Any, n_axes: int) -> None:
         """Refuse stacked genomes of other shapes than `sample` gives."""

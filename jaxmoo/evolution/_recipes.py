@@ -32,6 +32,7 @@ from jaxmoo.evolution._survival import (
     WholeFront,
 )
 from jaxmoo.evolution._variation import Ageing, CrossoverAndMutation, GenomeVariation
+from jaxmoo.loop.kit import Constraints
 from jaxmoo.space import Space, as_space
 
 RANKINGS: dict[str, Ranking] = {"layers": Layers(), "count": DominationCount()}
@@ -44,11 +45,12 @@ def nsga2(
     budget: int,
     population: int = 100,
     minimize: ArrayLike = True,
-    constraints: int = 0,
+    constraints: Constraints = 0,
     selection: Literal["layers", "count"] = "layers",
     novelty_cases: int = 0,
     initial: Any = None,
     archive: int = 0,
+    keep_evaluations: bool = False,
     crossover_eta: float | None = None,
     mutation_eta: float | None = None,
     mutation_rate: float | None = None,
@@ -58,8 +60,8 @@ def nsga2(
     Deb, Pratap, Agarwal and Meyarivan 2002, "A fast and elitist multiobjective genetic algorithm".
 
     Args:
-        bounds, objectives, budget, population, minimize, constraints, initial, archive: As for
-            `design`.
+        bounds, objectives, budget, population, minimize, constraints: As for `design`.
+        initial, archive, keep_evaluations: As for `design` too.
         selection: `"count"` orders by how many rows dominate a row, in place of its front.
         novelty_cases: Makes `novelty` a further objective. The function then also returns, last,
             each row's errors in this many cases.
@@ -88,6 +90,7 @@ def nsga2(
         constraints=constraints,
         initial=initial,
         archive=archive,
+        keep_evaluations=keep_evaluations,
     )
     return given.design(Tournament(), given.variation, Crowding(given.ranking))
 

@@ -23,6 +23,7 @@ class Settings:
     population: int = static()
     cases: int = static()
     archive: int = static()
+    kept: int | None = static(default=None)
 
 
 @saved_as("evolution.Parts")

@@ -24,7 +24,7 @@ from jaxmoo.space import Space
 
 @pytree(tag="evolution.Result")
 class Result(kit.FrontResult):
-    """The distinct feasible, efficient rows of the archive, or with none, of the population."""
+    """The distinct feasible, efficient rows of all that was kept, or of the population."""
 
     population_size: Array
     """How many are alive."""
@@ -44,6 +44,8 @@ class State(kit.Search[Result]):
     archive: Members | None
     adapted: Parts  # those that differ from the design's; None for the others
     told: Array | None = None
+    journal: kit.Journal | None = None
+    messages: kit.Messages | None = None
 
     @property
     def parts(self) -> Parts:
@@ -52,6 +54,10 @@ class State(kit.Search[Result]):
         pairs = zip(given, self.adapted, strict=True)
         return Parts(*(first if now is None else now for first, now in pairs))
 
+    @property
+    def output_widths(self) -> tuple[int, int, int]:
+        return *super().output_widths[:2], self.design.cases
+
     def propose(self, pending: Pending | None = None) -> Proposal:
         (genomes, traits), mask = _breed(self, pending)
         points, x = self.design.domain.code(genomes)
@@ -59,19 +65,26 @@ class State(kit.Search[Result]):
             points, x = _generation.with_initial(self.design, self.n_committed(pending), points, x)
         return Proposal(x, mask, kit.Context(points, traits))
 
-    def read(self, batch: Proposal, y: ArrayLike) -> Rows:
-        cases, dtype, errors = self.design.cases, self.population.y.dtype, None
-        if cases:
+    def check_evaluations(self, batch: Proposal, y: ArrayLike) -> kit.Evaluated:
+        if cases := self.design.cases:
             if not isinstance(y, tuple | list) or np.shape(y[-1])[1:] != (cases,):
                 raise ValueError(f"The function must return, last, (B, {cases}) errors.")
-            errors = narrowed_errors(as_floats(y[-1], "errors"), dtype)
             y = y[:-1] if len(y) > 2 else y[0]
-        evaluated, parts = self.check_evaluations(batch, y), self.parts
+        return super().check_evaluations(batch, y)
+
+    def read(self, batch: Proposal, y: ArrayLike) -> Rows:
+        evaluated, parts, dtype = (
+            self.check_evaluations(batch, y),
+            self.parts,
+            self.population.y.dtype,
+        )
+        errors = narrowed_errors(as_floats(y[-1], "errors"), dtype) if self.design.cases else None
         traits = None if batch.context is None else batch.context.traits
         if traits is None:
             traits = _generation.founder_traits(parts.variation, len(evaluated.outputs.mask))
-        children = Members.of(evaluated, dtype, Extras(traits, errors))
-        rows = Rows(children, children.alive, evaluated.valid).padded(self.design.population)
+        children = Members.of(evaluated, self.design.goals, dtype, Extras(traits, errors))
+        rows = Rows(children, children.alive, evaluated.valid, entries=self.entries(evaluated))
+        rows = rows.padded(self.design.population)
         in_pool = kit.comparable(
             [self.population, rows.data], standardize=parts.survival.scale_free
         )
@@ -141,6 +154,7 @@ def start(design: Settings, key: Array) -> State:
         archive=Members.empty(domain, goals, design.archive) if design.archive else None,
         adapted=_generation.adapt_parts(design, parts, population, accept=False),
         told=kit.no_receipts(),
+        **kit.blank_records(design),
     )
 
 

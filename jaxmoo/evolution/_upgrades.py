@@ -103,7 +103,7 @@ def _to_flags(new: Any) -> Any:
     renamed = {"domain": genome, "cases": new.cases, "initial": None}
     again = _from_flags(fields | renamed)
     same = all(_classes(again[name]) == _classes(getattr(new, name)) for name in Parts._fields)
-    return Record("evolution.Design", fields) if same else new
+    return Record("evolution.Design", fields) if same and new.kept is None else new
 
 
 @in_format_2("evolution.Result")

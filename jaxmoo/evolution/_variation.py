@@ -11,6 +11,7 @@ import numpy as np
 from jaxmoo._numerics.draws import quick_uniform
 from jaxmoo._tracing.arrays import Array
 from jaxmoo._tracing.pytree import pytree, static
+from jaxmoo.evolution._discrete import varied
 from jaxmoo.evolution._genomes import Genome
 from jaxmoo.evolution._operators import (
     crossover_from_draws,
@@ -19,7 +20,7 @@ from jaxmoo.evolution._operators import (
 )
 from jaxmoo.evolution._parts import Offspring, Population, Variation
 from jaxmoo.loop.kit import Domain
-from jaxmoo.space import Space
+from jaxmoo.space import Space, Structured
 
 _FEW_VARIABLES = 8
 _FIRST_GENERATION = np.int32(0)
@@ -30,6 +31,8 @@ class CrossoverAndMutation(Variation):
     """`simulated_binary_crossover` of two parents, and then `polynomial_mutation`.
 
     An integer that mutates moves by at least one. A choice is inherited whole, or drawn afresh.
+    Booleans cross uniformly and flip. A permutation has order crossover, and then an inversion, an
+    insertion or a swap. A table's row is the nearest to a blend of the parents' descriptors.
     """
 
     crossover_eta: Any = 15.0
@@ -64,8 +67,10 @@ class CrossoverAndMutation(Variation):
             cell = jnp.where(domain.discrete, 1 / domain.levels, 0).astype(child.dtype)
             changed += jnp.sign(changed - child) * cell[None]
             inherited = jnp.where(crossing < 0.25, fathers, mothers)
-            is_choice = np.array([[bool(kind.choices) for kind in domain.kinds]])
-            changed = jnp.where(is_choice, jnp.where(mutating < 1, mutating, inherited), changed)
+            redrawn = jnp.where(mutating < 1, mutating, inherited)
+            changed = jnp.where(domain.unordered[None], redrawn, changed)
+            if isinstance(domain, Structured):
+                changed = varied(key, domain, (mothers, fathers), changed, inherited, mutating < 1)
         return Offspring(changed)
 
 

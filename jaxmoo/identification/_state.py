@@ -34,6 +34,7 @@ class State(Statistics, loop.State[_result.Result]):  # type: ignore[override]  
     """An identification under way. Read it with `jaxmoo.summarize`."""
 
     told: Array | None = None
+    ordered = True  # the first to finish are no fair sample if their time goes with their values
 
     def propose(self, pending: Pending | None = None) -> Proposal:
         plan = (self.chosen, self.n_chosen) if pending is None else plan_with_pending(self, pending)

@@ -7,9 +7,10 @@ the front, and provides the drivers, files and studies. `check_contract` tests t
 from jaxmoo._tracing.pytree import pytree, static
 from jaxmoo._tracing.tags import saved_as, upgrade
 from jaxmoo.loop._algorithm import Algorithm, Batch, Result, design
-from jaxmoo.loop._ask_tell import choose_next, extend_budget, initialize, summarize, update
+from jaxmoo.loop._ask_tell import choose_next, extend_budget, initialize, suggest, summarize, update
 from jaxmoo.loop._contract import Contract, check_contract
 from jaxmoo.loop._drivers import History
+from jaxmoo.loop._goals import equal_to
 from jaxmoo.loop._protocol import Design, Pending, Proposal, Rows, State
 from jaxmoo.loop._run import run
 from jaxmoo.loop._run_python import run_python
@@ -31,6 +32,7 @@ __all__ = [
     "check_contract",
     "choose_next",
     "design",
+    "equal_to",
     "extend_budget",
     "initialize",
     "load",
@@ -40,6 +42,7 @@ __all__ = [
     "save",
     "saved_as",
     "static",
+    "suggest",
     "summarize",
     "update",
     "upgrade",

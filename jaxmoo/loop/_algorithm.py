@@ -15,10 +15,11 @@ from jaxmoo._tracing.parts import as_part, call_purely, like_before
 from jaxmoo._tracing.pytree import pytree, static
 from jaxmoo._tracing.tags import saved_as
 from jaxmoo.loop._front import FrontResult
-from jaxmoo.loop._goals import Goals, as_goals
+from jaxmoo.loop._goals import Constraints, Goals, as_goals
+from jaxmoo.loop._journal import Journal, Messages
 from jaxmoo.loop._members import Members, archived, comparable, front_fields
 from jaxmoo.loop._protocol import Design, Pending, Proposal, Rows
-from jaxmoo.loop._search import Context, Search, as_budget, first_status
+from jaxmoo.loop._search import Context, Search, as_budget, as_room, blank_records, first_status
 from jaxmoo.loop._tickets import no_receipts
 from jaxmoo.space import Space, as_space
 
@@ -87,6 +88,8 @@ class AlgorithmState(Search[Result]):
     """What the algorithm has learned."""
     archive: Members
     told: Array | None = None
+    journal: Journal | None = None
+    messages: Messages | None = None
 
     def propose(self, pending: Pending | None = None) -> Proposal:
         unit, mask = _ask(self, pending)
@@ -95,8 +98,9 @@ class AlgorithmState(Search[Result]):
 
     def read(self, batch: Proposal, y: ArrayLike) -> Rows:
         evaluated = self.check_evaluations(batch, y)
-        new = Members.of(evaluated, self.archive.y.dtype)
-        rows = Rows(new, new.alive, evaluated.valid).padded(self.design.batch)
+        new = Members.of(evaluated, self.design.goals, self.archive.y.dtype)
+        rows = Rows(new, new.alive, evaluated.valid, entries=self.entries(evaluated))
+        rows = rows.padded(self.design.batch)
         return rows._replace(common=comparable([self.archive, rows.data]))
 
     def tell(self, rows: Rows) -> Self:
@@ -125,6 +129,7 @@ class AlgorithmDesign(Design[AlgorithmState]):
     budget: Array
     batch: int = static()
     archive: int = static()
+    kept: int | None = static(default=None)
 
     def start(self, key: Array | None) -> AlgorithmState:
         return _start(self, as_key(key))
@@ -137,8 +142,9 @@ def design(
     *,
     budget: int,
     minimize: ArrayLike = True,
-    constraints: int = 0,
+    constraints: Constraints = 0,
     archive: int = 256,
+    keep_evaluations: bool = False,
 ) -> AlgorithmDesign:
     """Put your own algorithm on the common loop, with its drivers, files and studies.
 
@@ -148,7 +154,7 @@ def design(
         objectives: Names, or a count.
         budget: The evaluations in all. The last batch is cut to fit.
         minimize: One bool, or one per objective.
-        constraints: How many there are. The function then returns `(y, g)`, feasible at `g <= 0`.
+        constraints, keep_evaluations: As for `evolution.design`.
         archive: The most points on the result's front. A larger front is thinned evenly.
     """
     algorithm, space = as_part(algorithm, Algorithm, "algorithm"), as_space(bounds)
@@ -163,7 +169,8 @@ def design(
     if len(shape) != 2 or shape[1] != d or not shape[0]:
         raise ValueError(f"algorithm.ask must return points of shape (B, {d}), not {shape}.")
     size = as_count(archive, "archive", most=LARGEST_ARCHIVE)
-    return AlgorithmDesign(algorithm, space, goals, as_budget(budget), shape[0], size)
+    room = as_room(keep_evaluations, budget, space, goals)
+    return AlgorithmDesign(algorithm, space, goals, as_budget(budget), shape[0], size, room)
 
 
 @jax.jit
@@ -178,7 +185,8 @@ def _start(design: AlgorithmDesign, key: Array) -> AlgorithmState:
         _tell_in_batches, design, key, memory, Members.empty(design.domain, design.goals, 1)
     )
     status = first_status(design.budget)
-    return AlgorithmState(design, key, status, jnp.int32(0), memory, archive, no_receipts())
+    fields = design, key, status, jnp.int32(0), memory, archive, no_receipts()
+    return AlgorithmState(*fields, **blank_records(design))
 
 
 @jax.jit
@@ -205,7 +213,7 @@ def _tell_in_batches(design: AlgorithmDesign, key: jax.Array, memory: Any, new: 
         return rows.reshape(-1, design.batch, *rows.shape[1:])
 
     batches = Batch(
-        in_batches(jnp.where(new.alive[:, None], new.points.unit, 0.5), 0.5),
+        in_batches(jnp.where(new.alive[:, None], new.points.unit.clip(0, 1), 0.5), 0.5),
         in_batches(jnp.where(succeeded[:, None], costs, jnp.nan), jnp.nan),
         in_batches(jnp.where(succeeded, violation, jnp.nan), jnp.nan),
     )

@@ -13,7 +13,9 @@ from jaxmoo._inputs.settings import as_instance
 from jaxmoo._inputs.tables import like_rows
 from jaxmoo._precision.padding import pad_to_bucket
 from jaxmoo._tracing.arrays import Array, ArrayLike, is_traced, namespace
-from jaxmoo.loop import _lineage, _tickets
+from jaxmoo.loop import _lineage, _sheets, _tickets
+from jaxmoo.loop._drivers import rows_that_count
+from jaxmoo.loop._front import as_table
 from jaxmoo.loop._goals import require_in_order
 from jaxmoo.loop._protocol import Design, Pending, Proposal, State
 from jaxmoo.loop._status import Status
@@ -39,10 +41,28 @@ def choose_next(state: State[Any], *, pending: Any = None) -> Proposal:
     Args:
         state: A run.
         pending: What is still being evaluated: a proposal, a list of them, or points as `update`
-            takes them. They are charged to the budget, and the new proposal allows for them.
+            takes them. They are charged to the budget, and the new proposal allows for them. Of a
+            table with a column `status`, only the rows that are still pending count.
     """
-    under_way = _as_pending(single_run(state), pending)
+    under_way = as_pending(single_run(state), pending)
     return _tickets.with_tickets(state, state.propose(under_way), under_way)
+
+
+def suggest(state: State[Any], *, pending: Any = None) -> dict[str, Any]:
+    """What a search would evaluate next, as columns to be filled in: `choose_next` for a sheet.
+
+    They are those of `result.evaluations()`, with blank values and the status "pending". `update`
+    passes over such a row until it has a value, or another status.
+    """
+    if not hasattr(single_run(state).design, "goals") or is_traced(state):
+        raise TypeError("state must be that of a concrete search. Use choose_next for any other.")
+    batch, goals = rows_that_count(choose_next(state, pending=pending)), state.design.goals
+    n, names = len(batch.mask), [*goals.objectives, *goals.constraint_names]
+    table = as_table(
+        batch.x, {name: np.full(n, np.nan) for name in names}, state.design.domain.layout
+    )
+    notes = {"status": _sheets.PENDING, "message": ""}
+    return table | {_sheets.free_name(k, table): np.full(n, v, object) for k, v in notes.items()}
 
 
 def update(
@@ -57,7 +77,8 @@ def update(
     Args:
         state: It is left as it was.
         x: The proposal that was evaluated, or any other inputs, one per row. With no `y`, a data
-            frame that holds both the inputs and the objectives.
+            frame that holds both the inputs and the objectives, such as `result.evaluations()`.
+            A search keeps a point beyond its bounds or rules off its front.
         y: (B, M) objective values, as the objective function returns them.
         mask: (B,), false on rows to ignore. It replaces the proposal's mask.
         **extras: What else the design records. Identification takes `cost=`, and a noisy
@@ -85,9 +106,16 @@ def update(
     if mask is not None:
         require_in_order(batch, mask, "mask")
         batch = dataclasses.replace(batch, mask=as_bool_array(mask, "mask"))
-    if batch.ticket is None or state.told is None:
-        return _lineage.inherit(state, state.observe(batch, y, **extras))
-    return _lineage.inherit(state, _tickets.observe_once(state, batch, y, **extras))
+    if y is None and (notes := _sheets.notes_of(batch.x, state.design)):
+        counted = ~notes.pending if mask is None else ~notes.pending & batch.mask
+        after = state.observe(dataclasses.replace(batch, mask=counted), y, **extras)
+        if not is_traced(after):
+            after = after.annotated(int(state.n_evaluations), np.array(notes.messages)[counted])
+    elif batch.ticket is None or state.told is None:
+        after = state.observe(batch, y, **extras)
+    else:
+        after = _tickets.observe_once(state, batch, y, **extras)
+    return _lineage.inherit(state, after)
 
 
 def extend_budget(state: S, budget: ArrayLike) -> S:
@@ -130,14 +158,23 @@ def _check_extras(state: State[Any], extras: dict[str, Any]) -> None:
         )
 
 
-def _as_pending(state: State[Any], pending: Any) -> Pending | None:
+def as_pending(state: State[Any], pending: Any) -> Pending | None:
     """The argument `pending` as one padded table of points, or None if it is empty."""
     listed = isinstance(pending, list | tuple) and all(isinstance(p, Proposal) for p in pending)
     batches = list(pending) if listed else [] if pending is None else [pending]
     if not batches:
         return None
-    each = [state.locate(b if isinstance(b, Proposal) else Proposal(b, None)) for b in batches]
-    return pad_to_bucket(jax.tree.map(lambda *parts: namespace(parts).concatenate(parts), *each))
+    each = [state.locate(b if isinstance(b, Proposal) else _as_batch(state, b)) for b in batches]
+    found = jax.tree.map(lambda *parts: namespace(parts).concatenate(parts), *each)
+    if not is_traced(found):  # so that the size which is compiled follows the rows that count
+        found = jax.tree.map(lambda rows: np.asarray(rows)[np.asarray(found.mask)], found)
+    return pad_to_bucket(found)
+
+
+def _as_batch(state: State[Any], points: Any) -> Proposal:
+    if (notes := _sheets.notes_of(points, state.design)) is None:
+        return Proposal(points, None)
+    return Proposal(state.design.goals.inputs_in(points, state.design.domain.names), notes.pending)
 
 
 def _as_state(state: S) -> S:

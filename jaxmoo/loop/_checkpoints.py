@@ -1,5 +1,6 @@
 """Resume a run from its file, and refuse a file that would mix two runs or lose evaluations."""
 
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,10 @@ class Checkpoint:
         self._path = path
         self._notes = {"key": _lineage.fingerprint(key), "problem": _problem_name(f)}
         self._starts: tuple[str, ...] = ()
+        self._writing, self._closed = threading.Lock(), False
+        self.owner = threading.get_ident()
+        self.under_way: list[Any] = []
+        """Notes on the proposals that the saved state does not wholly hold."""
 
     def resume(self, state: State) -> State:
         """The state to run from: `state` or the saved one, whichever continues the other.
@@ -30,7 +35,9 @@ class Checkpoint:
         starts = [*_lineage.ancestors(state), _lineage.evidence_digest(state)]
         if self._path.exists():
             saved = files.read(self._path, state, {}, notes=True)
-            state = self._later(state, saved)
+            given, state = state, self._later(state, saved)
+            if state is not given:
+                self.under_way = saved.notes.get("under_way", [])
             starts = [*_lineage.ancestors(saved.value), *starts]
         self._starts = (*starts, _lineage.evidence_digest(state))
         self.save(state)
@@ -38,14 +45,20 @@ class Checkpoint:
 
     def save(self, state: State) -> None:
         """Write the state. Only the states that runs started from are kept as its ancestors."""
-        before = _lineage.ancestors(state)
+        before, notes = _lineage.ancestors(state), self._notes | {"under_way": self.under_way}
         try:
-            files.write(
-                self._path, _lineage.set_ancestors(state, self._starts), self._notes, locked=True
-            )
+            with self._writing:
+                if not self._closed:
+                    marked = _lineage.set_ancestors(state, self._starts)
+                    files.write(self._path, marked, notes, locked=True)
         except BaseException:  # the file may hold either state
             _lineage.set_ancestors(state, [*before, *_lineage.ancestors(state)])
             raise
+
+    def close(self) -> None:
+        """Write no more. A worker may still return after the run has given up its lock."""
+        with self._writing:
+            self._closed = True
 
     def _later(self, state: State, file: files.Saved) -> State:
         """Whichever of the two continues the other. It raises if neither is known to."""

@@ -98,6 +98,11 @@ def decode(data: Any, reader: Reader, like: Any = None, field: str = "") -> Any:
         return data
     tag, content = next(iter(data.items()))
     if tag in _SEQUENCES:
+        if field == "where" and reader.given and field in reader.given:
+            like, reader = (
+                _functions_among(reader.given[field], len(content)),
+                reader._replace(given={}),
+            )
         matches = isinstance(like, list | tuple) and len(like) == len(content)
         return _SEQUENCES[tag](map(part, content, like if matches else itertools.repeat(None)))
     if tag in _MAPPINGS:
@@ -152,6 +157,17 @@ def construct(saved: Tag, fields: Fields) -> Any:
             f"{about}, whose fields ({listing(fields)}) do not fit the class. After a change of "
             "fields, raise its version and register a loop.upgrade."
         ) from error
+
+
+def _functions_among(rules: Any, count: int) -> list[Any]:
+    """The rules of a space that a file does not hold."""
+    listed = rules if type(rules) in (list, tuple) else [rules]
+    functions = [callable_pytree(rule, "where") for rule in listed if callable(rule)]
+    if count and len(functions) != count:
+        raise LoadError(
+            f"It has {count} rules that are functions, and where= has {len(functions)}."
+        )
+    return functions
 
 
 def _renamed(tag: Tag, name: str) -> str:

@@ -1,5 +1,6 @@
 """The result of a search: a front."""
 
+import collections
 import dataclasses
 import itertools
 from typing import Any, NamedTuple, Self
@@ -12,10 +13,12 @@ from jaxmoo._inputs.fronts import Front
 from jaxmoo._inputs.names import listing
 from jaxmoo._inputs.points import per_row
 from jaxmoo._inputs.tables import with_inputs
-from jaxmoo._tracing.arrays import Array, ArrayLike, is_traced, namespace
+from jaxmoo._tracing.arrays import Array, ArrayLike, is_traced, namespace, to_host
 from jaxmoo._tracing.pytree import pytree, static
 from jaxmoo._tracing.tags import saved_as
-from jaxmoo.loop._status import Status, require_one_run, tally
+from jaxmoo.loop._sheets import free_name
+from jaxmoo.loop._status import Status, as_status, require_one_run, tally
+from jaxmoo.space import Layout
 
 _MOST_ROWS_SHOWN = 10
 _MOST_COLUMNS_SHOWN = 10
@@ -53,6 +56,24 @@ class FrontResult(Front):
     """(F, M) their objective values."""
     least_violating: LeastViolating | None = dataclasses.field(default=None, kw_only=True)
     """With constraints, the `x`, `y` and `violation` of the design nearest to being feasible."""
+    evaluated_x: Any = dataclasses.field(default=None, kw_only=True)
+    """Every input, in order and in the form of `front_x`. Like the fields down to `efficient`, it
+    is None unless the search keeps its evaluations."""
+    evaluated_y: Any = dataclasses.field(default=None, kw_only=True)
+    """(N, M) every objective value, as it was given."""
+    evaluated_g: Any = dataclasses.field(default=None, kw_only=True)
+    """(N, C) every constraint value."""
+    violation: Any = dataclasses.field(default=None, kw_only=True)
+    """(N,) by how much each misses its constraints in all."""
+    failed: Any = dataclasses.field(default=None, kw_only=True)
+    """(N,) those that gave a NaN; in a surrogate search, an infinity too."""
+    outside: Any = dataclasses.field(default=None, kw_only=True)
+    """(N,) those that lie beyond the bounds or break a rule, and so are on no front."""
+    efficient: Any = dataclasses.field(default=None, kw_only=True)
+    """(N,) those that are feasible, and that no other beats."""
+    messages: tuple[tuple[int, str], ...] | None = static(default=None, kw_only=True)
+    constraints: tuple[str, ...] | None = static(default=None, kw_only=True)
+    layout: Layout | None = static(default=None, kw_only=True)
 
     @property
     def front_mask(self) -> Array:
@@ -84,7 +105,36 @@ class FrontResult(Front):
     def table(self) -> dict[str, Any]:
         """The front as columns, as `pandas.DataFrame` takes them."""
         real = self.subset(self.front_mask)
-        return with_inputs(real.front_x, dict(zip(self.objectives, real.front_y.T, strict=True)))
+        values = dict(zip(self.objectives, real.front_y.T, strict=True))
+        return as_table(real.front_x, values, self.layout)
+
+    def evaluations(self) -> dict[str, Any]:
+        """Every evaluation as columns, which `jaxmoo.update` takes as they are.
+
+        After the inputs, objectives and constraints come `status`, `message` and `efficient`. The
+        status is "ok", "infeasible", "failed", or "outside" the bounds or rules.
+        """
+        require_one_run(self.status)
+        if self.evaluated_y is None:
+            raise ValueError("This search kept only its front. Give it keep_evaluations=True.")
+        n = int(self.n_evaluations)
+        fields = self.evaluated_x, self.evaluated_y, self.evaluated_g, self.violation
+        flags = self.failed, self.outside, self.efficient
+        x, y, g, violation, failed, outside, efficient = jax.tree.map(
+            lambda rows: np.array(rows[:n]), (*fields, *flags)
+        )
+        names = self.constraints or [f"g{i + 1}" for i in range(g.shape[1])]
+        values = dict(zip([*self.objectives, *names], [*y.T, *g.T], strict=True))
+        table, messages = as_table(x, values, self.layout), dict(self.messages or ())
+        status = np.select(
+            [failed, outside, violation > 0], ["failed", "outside", "infeasible"], "ok"
+        )
+        notes = {
+            "status": status.astype(object),
+            "message": np.array([messages.get(row, "") for row in range(n)], object),
+            "efficient": efficient,
+        }
+        return table | {free_name(name, table): column for name, column in notes.items()}
 
     def __repr__(self) -> str:
         if not isinstance(self.front_y, np.ndarray | jax.Array) or is_traced(self):
@@ -115,7 +165,40 @@ class FrontResult(Front):
 
     def remarks(self) -> list[str]:
         """More lines for the printed summary."""
-        return []
+        lines = []
+        if self.failed is not None and self.failed.any():
+            lines.append(f"- {self.failed.sum():,} evaluations failed")
+            for message, count in collections.Counter(
+                m for _, m in self.messages or ()
+            ).most_common(1):
+                lines[-1] += f", {count:,} with {message}"
+        if self.outside is not None and self.outside.any():
+            lines.append(f"- {self.outside.sum():,} evaluations lie outside the bounds or rules")
+        return lines
+
+
+def as_table(x: Any, values: dict[str, Any], layout: Layout | None) -> dict[str, Any]:
+    """Concrete points and their values as one table of columns."""
+    return with_inputs(x if layout is None else layout.flattened(x), values)
+
+
+def common_fields(state: Any) -> dict[str, Any]:
+    """The fields of a `FrontResult` that come straight from the state of a search."""
+    goals, arrays = (
+        state.design.goals,
+        (state.status, state.n_evaluations, state.design.goals.minimize),
+    )
+    status, count, minimize = arrays if (traced := is_traced(state)) else to_host(arrays)
+    readable = state.messages is not None and not traced and not status.ndim
+    return {
+        "objectives": goals.objectives,
+        "constraints": goals.constraints,
+        "layout": state.design.domain.layout,
+        "status": as_status(status),
+        "n_evaluations": count[()],
+        "minimize": minimize,
+        "messages": (state.messages.listed() or None) if readable else None,
+    }
 
 
 def front_rows(x: Any, y: Array, efficient: Array, minimize: Array) -> tuple[Any, Array]:

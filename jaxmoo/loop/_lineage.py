@@ -13,8 +13,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from jaxmoo._tracing.tags import Record
 from jaxmoo.loop._codec import encode
 from jaxmoo.loop._protocol import State
+from jaxmoo.space import Anchors
 
 S = TypeVar("S")
 
@@ -47,7 +49,14 @@ def evidence_digest(state: State) -> str:
 def fingerprint(value: Any, prepare: Callable[[Any], Any] | None = None) -> str:
     """A digest of all that `save` would write. It is the same for NumPy and JAX arrays."""
     arrays: list[np.ndarray] = []
-    text = json.dumps(encode(value, arrays, prepare))
+
+    def essential(part: Any) -> Any:
+        # Anchors are found by arithmetic that another machine may round differently.
+        if isinstance(part, Anchors) or (isinstance(part, Record) and part.tag == "space.Anchors"):
+            return None
+        return part if prepare is None else prepare(part)
+
+    text = json.dumps(encode(value, arrays, essential))
     for home in ("numpy", "scalar"):
         text = text.replace(f'"home": "{home}"', '"home": "jax"')
     content = hashlib.sha256(text.encode())

@@ -1,5 +1,6 @@
 """Evaluated points that a search keeps, and the archive of the efficient ones among them."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,10 +15,10 @@ from jaxmoo._precision import bits, exact, ordering
 from jaxmoo._precision.violations import total_violation
 from jaxmoo._tracing.arrays import Array, Scalar, is_traced, namespace, to_host
 from jaxmoo._tracing.tags import saved_as
-from jaxmoo.loop._front import LeastViolating, front_rows, lowest_row
+from jaxmoo.loop._front import LeastViolating, common_fields, front_rows, lowest_row
 from jaxmoo.loop._goals import Goals
+from jaxmoo.loop._journal import Journal
 from jaxmoo.loop._search import Domain, Evaluated, Search
-from jaxmoo.loop._status import as_status
 from jaxmoo.pareto import kernels, pruning
 
 # Float32 (N, M) values and (N,) violations that sort in the same order as the float64 ones.
@@ -49,9 +50,17 @@ class Members(NamedTuple):
         )
 
     @classmethod
-    def of(cls, evaluated: Evaluated, dtype: np.dtype, extras: Any = None) -> "Members":
-        """Members from new evaluations, with their values rounded to `dtype`."""
-        (y, g, mask), violation = evaluated.outputs, None
+    def of(
+        cls, evaluated: Evaluated, goals: Goals, dtype: np.dtype, extras: Any = None
+    ) -> "Members":
+        """Members from new evaluations, with their values rounded to `dtype`.
+
+        One outside the domain is like a failure, so that it neither survives nor joins a front.
+        """
+        (y, g, mask), violation, outside = evaluated.outputs, None, evaluated.outside
+        g = goals.excess(g)
+        if outside is not None and (is_traced(outside) or outside.any()):
+            y = namespace(y, outside).where(outside[:, None], np.nan, y)
         words = bits.pack(jax.lax.stop_gradient(y) if is_traced(y) else y)
         if g.shape[1]:
             violation = total_violation(jax.lax.stop_gradient(g) if is_traced(g) else g)
@@ -128,31 +137,58 @@ def archived(archive: Members, new: Members, goals: Goals, precise: Comparable |
 def front_fields(state: Search[Any], best: Members, nearest: Members) -> dict[str, Any]:
     """The fields of a `FrontResult`, with the front of `best`; in float64 if concrete.
 
-    `nearest` holds the candidates for `least_violating`.
+    `nearest` holds the candidates for `least_violating`. A journal takes the place of both.
     """
-    domain, goals = state.design.domain, state.design.goals
-    arrays = (goals.minimize, state.status, state.n_evaluations, best, nearest)
-    minimize, status, count, best, nearest = arrays if is_traced(state) else to_host(arrays)
-    y, violation = best.values()
-    costs = namespace(y, minimize).where(minimize[..., None, :], y, -y)
-    efficient = pareto.is_pareto_efficient(
-        costs, mask=best.alive, violation=violation, keep_duplicates=False
-    )
-    points, front_y = front_rows(best.points, y, efficient, minimize)
-    return {
-        "objectives": goals.objectives,
-        "status": as_status(status),
-        "n_evaluations": count[()],
+    domain, fields = state.design.domain, common_fields(state)
+    arrays = (state.design.goals, best, nearest, state.journal)
+    goals, best, nearest, journal = arrays if is_traced(state) else to_host(arrays)
+    if journal is None:
+        points, alive, (y, violation) = best.points, best.alive, best.values()
+        candidates = nearest.points, nearest.alive, *nearest.values()
+    else:
+        found = _journal_fields(domain, goals, journal, fields["n_evaluations"])
+        points, alive, y, violation = candidates = found.pop("rows")
+        fields |= found
+    xp, minimize = namespace(y, goals), goals.minimize
+    costs = xp.where(minimize[..., None, :], y, -y)
+    judged = functools.partial(pareto.is_pareto_efficient, costs, mask=alive, violation=violation)
+    if journal is not None:
+        fields["efficient"] = judged()
+    points, front_y = front_rows(points, y, judged(keep_duplicates=False), minimize)
+    return fields | {
         "front_x": domain.express(points),
         "front_y": front_y,
-        "least_violating": None if violation is None else _least_violating(domain, nearest),
-        "minimize": minimize,
+        "least_violating": None if violation is None else _least_violating(domain, *candidates),
     }
 
 
-def _least_violating(domain: Domain, members: Members) -> LeastViolating:
-    y, violation = members.values()
+def _journal_fields(domain: Domain, goals: Goals, journal: Journal, count: Array) -> dict[str, Any]:
+    """The fields on every evaluation; and as `rows`, the points, mask, values and violations."""
+    xp = namespace(journal, count)
+    if xp is np and not np.ndim(count):
+        journal = jax.tree.map(lambda rows: rows[:count], journal)
+    numbers = xp.broadcast_to(
+        xp.arange(journal.outside.shape[-1], dtype=np.int32), journal.outside.shape
+    )
+    told = numbers < count[..., None]
+    y, g = (xp.where(told[..., None], bits.unpack(words), np.nan) for words in journal[1:3])
+    violation = total_violation(goals.excess(g))
+    failed = told & (xp.isnan(y).any(axis=-1) | xp.isnan(violation))
+    return {
+        "evaluated_x": domain.express(journal.points),
+        "evaluated_y": y,
+        "evaluated_g": g,
+        "failed": failed,
+        "outside": journal.outside,
+        "violation": violation,
+        "rows": (journal.points, told & ~journal.outside, y, violation if g.shape[-1] else None),
+    }
+
+
+def _least_violating(
+    domain: Domain, points: Any, alive: Array, y: Array, violation: Any
+) -> LeastViolating:
     xp = namespace(y)
-    known = xp.where(members.alive & ~xp.isnan(y).any(axis=-1), violation, np.nan)
-    least, (point, y) = lowest_row(known, members.points, y)
+    known = xp.where(alive & ~xp.isnan(y).any(axis=-1), violation, np.nan)
+    least, (point, y) = lowest_row(known, points, y)
     return LeastViolating(domain.express(point), y, least)

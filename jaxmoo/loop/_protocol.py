@@ -4,6 +4,7 @@ import abc
 import dataclasses
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import jax
@@ -59,6 +60,8 @@ class Rows(NamedTuple):
     """Arrays that belong to the batch as a whole."""
     refused: Array | None = None
     """Set for `State.tell`: whether these rows have just been refused, and so unmarked."""
+    entries: Any = None
+    """For the journal of a search that keeps one."""
 
     def padded(self, size: int) -> "Rows":
         """Concrete rows padded to `size`, or if more to a bucket size, so that few compile."""
@@ -80,6 +83,8 @@ class State(abc.ABC, Generic[R_co]):
     status: Array
     n_evaluations: Array
     told: Array | None = None  # receipts for told proposals; start it with `kit.no_receipts()`
+    ordered = False
+    """Whether `run_python` must tell proposals in their order, and not as they finish."""
 
     @abc.abstractmethod
     def propose(self, pending: Pending | None = None) -> Proposal:
@@ -132,6 +137,10 @@ class State(abc.ABC, Generic[R_co]):
         if overspent is not None and not is_traced(overspent) and np.asarray(overspent):
             raise ValueError(_over_budget(rows, *self.spending()))
         return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+    def annotated(self, first: int, messages: Sequence[str] | np.ndarray) -> Self:
+        """With a message, or "", for each evaluation from number `first`; if it keeps any."""
+        return self
 
     def evidence(self) -> Any:
         """The arrays that sum up the evaluations so far. A larger budget does not change them."""

@@ -1,56 +1,57 @@
 """Run ask and tell to the end from Python, and lose no evaluation whatever fails."""
 
 import contextlib
-import dataclasses
-import math
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, overload
+from concurrent.futures import Executor
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 import jax
 import numpy as np
 
-from jaxmoo._inputs.settings import as_key
+from jaxmoo._inputs.settings import as_bool, as_key, as_option
 from jaxmoo._tracing.arrays import Array, ArrayLike
 from jaxmoo._tracing.pytree import callable_pytree
-from jaxmoo.loop import _lineage
-from jaxmoo.loop._ask_tell import is_running, single_run, summarize
+from jaxmoo.loop._ask_tell import single_run, summarize
+from jaxmoo.loop._calls import Batches, Rows
 from jaxmoo.loop._checkpoints import Checkpoint
-from jaxmoo.loop._drivers import History, as_schedule, evaluate, hand_over, rows_that_count
-from jaxmoo.loop._protocol import Proposal, State
-from jaxmoo.loop._tickets import with_receipt
+from jaxmoo.loop._drivers import History, as_schedule
+from jaxmoo.loop._jobs import Job
+from jaxmoo.loop._ledger import Ledger
+from jaxmoo.loop._progress import Progress
+from jaxmoo.loop._protocol import State
+from jaxmoo.loop._search import Search
+from jaxmoo.loop._status import Status
+from jaxmoo.loop._stops import Stall, Timeout
+from jaxmoo.loop._workers import Call, Inline, as_workers
 from jaxmoo.loop.files import PathLike, as_path, locked
 
 S = TypeVar("S", bound=State[Any])
 
-_BAR_FORMAT = "{l_bar}{bar}| {n:,.7g}/{total:,.7g} [{elapsed}<{remaining}]"
-_COUNTER_FORMAT = "{n:,.7g} spent [{elapsed}]"
+
+class _Options(TypedDict, total=False):
+    key: Array | None
+    until: ArrayLike | None
+    record: Callable[[Any], Any]
+    batched: bool
+    errors: Literal["raise", "record"]
+    executor: Executor | None
+    workers: int | None
+    checkpoint: PathLike | None
+    timeout: float | None
+    patience: int | None
+    progress: bool
 
 
 @overload
 def run_python(
-    state: S,
-    f: Callable[..., Any],
-    *,
-    key: Array | None = ...,
-    until: ArrayLike | None = ...,
-    at: None = ...,
-    record: Callable[[S], Any] = ...,
-    checkpoint: PathLike | None = ...,
-    progress: bool = ...,
+    state: S, f: Callable[..., Any], *, at: None = ..., **options: Unpack[_Options]
 ) -> S: ...
 
 
 @overload
 def run_python(
-    state: S,
-    f: Callable[..., Any],
-    *,
-    key: Array | None = ...,
-    until: ArrayLike | None = ...,
-    at: Sequence[float] | Array,
-    record: Callable[[S], Any] = ...,
-    checkpoint: PathLike | None = ...,
-    progress: bool = ...,
+    state: S, f: Callable[..., Any], *, at: Sequence[float] | Array, **options: Unpack[_Options]
 ) -> tuple[S, History]: ...
 
 
@@ -62,7 +63,13 @@ def run_python(
     until: ArrayLike | None = None,
     at: ArrayLike | None = None,
     record: Callable[[Any], Any] = summarize,
+    batched: bool = True,
+    errors: Literal["raise", "record"] = "raise",
+    executor: Executor | None = None,
+    workers: int | None = None,
     checkpoint: PathLike | None = None,
+    timeout: float | None = None,
+    patience: int | None = None,
     progress: bool = True,
 ) -> Any:
     """Like `run`, for any Python function. `f` gets NumPy data, and only the rows that count.
@@ -72,86 +79,126 @@ def run_python(
 
     Args:
         state, f, key, until, at, record: As for `run`.
-        checkpoint: A file that is saved after every update. If it exists, the run goes on from it
-            or from `state`, whichever continues the other, with the larger budget. Any other file
-            is refused.
+        batched: If false, `f` takes one configuration, without its inactive variables. It returns
+            the objectives and then any constraints, as numbers or as a dict by name.
+        errors: With `"record"`, an exception in `f` is a failed evaluation with its message.
+        executor: Any `concurrent.futures.Executor`. A worker that dies is a failed evaluation.
+        workers: How many calls to keep going. With no `executor` they run in threads.
+        checkpoint: A file that gets each evaluation as it returns. If it exists, the run goes on
+            from it or from `state`, whichever continues the other, with the larger budget. Any
+            other file is refused.
+        timeout: Begin no call after this many seconds. The state can go on later.
+        patience: Likewise, after this many evaluations in which a search's front has nowhere
+            gained a hundredth of its range.
         progress: Whether to show a progress bar.
     """
-    from tqdm.auto import tqdm  # slow to import
+    return drive(**locals())[0]
 
+
+def drive(
+    state: State[Any],
+    f: Callable[..., Any],
+    *,
+    key: Array | None = None,
+    until: ArrayLike | None = None,
+    at: ArrayLike | None = None,
+    record: Callable[[Any], Any] = summarize,
+    batched: bool,
+    errors: str,
+    executor: Executor | None,
+    workers: int | None,
+    checkpoint: PathLike | None,
+    timeout: float | None,
+    patience: int | None,
+    progress: bool,
+) -> tuple[Any, Status | None]:
+    """What `run_python` returns, and the status of any stop that paused the run."""
     (until, at), key = as_schedule(until, at), None if key is None else as_key(key)
-    f, record = callable_pytree(f, "f"), callable_pytree(record, "record")
+    callable_pytree(f, "f"), callable_pytree(record, "record")
     state, file = single_run(state), None
-    records: list[History] = []
+    calls = (Batches if as_bool(batched, "batched") else Rows)(state)
+    records_errors = as_option(errors, "errors", ["raise", "record"]) == "record"
+    if records_errors and not calls.can_fail:
+        raise ValueError('errors="record" is for a search: this design takes no failed evaluation.')
+    stops: list[Timeout | Stall] = [] if timeout is None else [Timeout(timeout)]
+    if record is summarize and isinstance(state, Search):
+        record = _padded_summary
+
+    def call_for(job: Job, part: int) -> Call:
+        if key is None:
+            return Call(f, (job.inputs[part],), records_errors)
+        own, slot = jax.random.fold_in(key, job.count), job.slots[part]
+        own = jax.random.fold_in(own, slot) if slot or not batched else own
+        return Call(f, (own, job.inputs[part]), records_errors)
+
     with contextlib.ExitStack() as resources:
+        resources.callback((pool := as_workers(executor, workers)).close)
         if checkpoint is not None:
             if at is not None:
                 raise ValueError("A resumed run cannot record its past: give at or checkpoint.")
             resources.enter_context(locked(path := as_path(checkpoint, "checkpoint")))
-            file = Checkpoint(path, f, key)
+            resources.callback((file := Checkpoint(path, f, key)).close)
             state = file.resume(state)
-        spent, budget = state.spending()
-        total, layout = (budget, _BAR_FORMAT) if math.isfinite(budget) else (None, _COUNTER_FORMAT)
-        bar = tqdm(total=total, initial=spent, bar_format=layout, disable=not progress)
-        resources.enter_context(bar)
-        run = _Run(state, file)
+        stops += [] if patience is None else [Stall(patience, state)]
+        bar, paused = Progress(state, progress), None
+        records: list[History] = []
+        resources.callback(lambda: bar.close(paused.name if paused else ""))
+
+        def on_told(job: Job) -> None:
+            bar.count_failures(job)
+            for stop in stops:
+                stop.watch(ledger.state)
+
+        ledger = Ledger(state, calls, file, on_told)
         try:
             for count in (*(() if at is None else at), until):
-                while is_running(run.state) and int(run.state.n_evaluations) < min(count, until):
-                    run.step(f, key)
-                    if progress:
-                        bar.update(run.state.spending()[0] - bar.n)
+                paused = _advance(ledger, pool, call_for, int(min(count, until)), stops, bar)
                 if at is not None and len(records) < len(at):
-                    records.append(History(run.state.n_evaluations, record(run.state)))
-            state = run.record_receipt()
+                    records.append(History(ledger.state.n_evaluations, record(ledger.state)))
+            state = ledger.finish()
+            bar.show(ledger, last=True)
         except BaseException as error:
-            run.rescue(error)
+            ledger.rescue(error)
             raise
-    return state if at is None else (state, jax.tree.map(lambda *a: np.stack(a), *records))
+    found = state if at is None else (state, jax.tree.map(lambda *a: np.stack(a), *records))
+    return found, paused
 
 
-class _Run:
-    """A run's state and its batch in flight, kept so that an error loses neither."""
+def _advance(
+    ledger: Ledger,
+    pool: Inline,
+    call_for: Callable[[Job, int], Call],
+    limit: int,
+    stops: Sequence[Timeout | Stall],
+    bar: Progress,
+) -> Status | None:
+    """Keep the workers busy until `limit` evaluations, the end, or a stop, whose status it gives.
 
-    def __init__(self, state: State, file: Checkpoint | None) -> None:
-        self.state, self._file = state, file
-        self._receipted = self._saved = state
-        self._batch: Proposal | None = None
-        self._y: Any = None
-        self._n_slots = 0
+    After an error, the calls that have begun are still waited for, since they are paid for.
+    """
+    paused = None
+    while True:
+        try:
+            ledger.settle()
+        except Exception:
+            if ledger.fault is None:
+                raise
+        while pool.n_running < pool.size and ledger.fault is None and ledger.is_running:
+            paused = paused or next((stop.status for stop in stops if stop.is_due()), None)
+            if paused or (found := ledger.next_part(limit)) is None:
+                break
+            pool.start(call_for(*found), functools.partial(ledger.report, *found))
+        if not pool.n_running or not ledger.is_running:
+            break
+        bar.show(ledger)
+        with ledger.waiting():
+            pool.wait()
+    if ledger.fault is not None:
+        raise ledger.fault[0]
+    return paused if ledger.is_running else None
 
-    def step(self, f: Callable[..., Any], key: Array | None) -> None:
-        """Propose a batch, evaluate it, update the state and save it."""
-        proposal = self.state.propose()
-        self._batch, self._n_slots = rows_that_count(proposal), len(proposal.mask)
-        self._y = evaluate(f, key, self.state, jax.tree.map(np.copy, self._batch.x))
-        self._observe()
-        self._save()
 
-    def record_receipt(self) -> State:
-        """Mark this run's proposals as told, and return the state."""
-        if self.state is not self._receipted:
-            state = with_receipt(self._receipted, self.state, self._n_slots)
-            self.state = self._receipted = _lineage.inherit(self._saved, state)
-        return self.state
-
-    def rescue(self, error: BaseException) -> None:
-        """Save what was evaluated, and attach the state and any unrecorded batch to `error`."""
-        if self._y is not None:
-            if isinstance(error, KeyboardInterrupt):
-                with contextlib.suppress(Exception):
-                    self._observe()
-            elif isinstance(ended := vars(error).get("state"), State):  # the values were invalid
-                self.state = ended
-        with contextlib.suppress(Exception):  # the cause may be that it cannot be saved
-            self._save()
-        hand_over(error, self.record_receipt(), self._batch, self._y)
-
-    def _observe(self) -> None:
-        state = self.state.observe(dataclasses.replace(self._batch, untouched=True), self._y)  # type: ignore[type-var,arg-type]
-        self.state, self._batch, self._y = state, None, None
-
-    def _save(self) -> None:
-        if self._file is not None and self.state is not self._saved:
-            self._file.save(self.record_receipt())
-            self._saved = self.state
+def _padded_summary(state: State[Any]) -> Any:
+    """A result whose shapes do not depend on its front, so that those of a history stack."""
+    stack = jax.tree.map(lambda leaf: leaf[None], state)
+    return jax.tree.map(lambda leaf: leaf[0], summarize(stack))

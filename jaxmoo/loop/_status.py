@@ -28,6 +28,10 @@ class Status(enum.IntEnum):
     """A computation failed and could not be repaired."""
     CONVERGED = 6
     """A fit has reached its optimum."""
+    TIMEOUT = 7
+    """`optimize` paused at its `timeout`."""
+    STALLED = 8
+    """`optimize` paused, since its front had stopped improving."""
 
 
 def next_status(status: Array, outcomes: Mapping[Status, Scalar]) -> Array:

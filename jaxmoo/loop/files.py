@@ -14,6 +14,7 @@ from jaxmoo._tracing.tags import IN_FORMAT_2, Fields, Record, Tag
 from jaxmoo.loop import _format_2, _lineage, _npz
 from jaxmoo.loop._codec import LoadError, Reader, construct, decode, encode
 from jaxmoo.loop._protocol import State
+from jaxmoo.space import Space
 
 FORMAT = 3
 
@@ -47,7 +48,7 @@ def load(path: PathLike, *, like: Any = None, **functions: Callable[..., Any]) -
         like: A value of the same structure, such as a new state of the same design. Your own
             functions and genome classes are taken from it.
         **functions: Or give them by the names under which the design took them, such as
-            `scalarize=`, `kernel=`, or a genome's `sample=` and `vary=`.
+            `scalarize=`, `kernel=`, `where=`, or a genome's `sample=` and `vary=`.
     """
     return read(as_path(path, "path"), like, functions).value
 
@@ -164,7 +165,7 @@ def _notes(archive: _npz.NpzFile) -> dict[str, Any]:
 def _restored(tag: Tag, fields: Fields) -> Any:
     value = construct(tag, fields)
     try:
-        return value.restored() if isinstance(value, State) else value
+        return value.restored() if isinstance(value, State | Space) else value
     except Exception as error:  # the user's functions are at fault, not the file
         raise LoadError(f"{type(error).__name__}: {error}") from error
 

@@ -2,9 +2,10 @@
 
 from jaxmoo.plot._bezier import bezier
 from jaxmoo.plot._effects import effects, leave_one_out
-from jaxmoo.plot._fronts import domination_depth, efficient_inputs, front, knee
+from jaxmoo.plot._fronts import domination_depth, front, knee
 from jaxmoo.plot._identification import uncertain_front
 from jaxmoo.plot._indicators import attainment, history, progress
+from jaxmoo.plot._inputs import efficient_inputs
 from jaxmoo.plot._models import contours, surfaces
 
 __all__ = [

@@ -8,18 +8,17 @@ import numpy as np
 
 from jaxmoo import gp, sampling
 from jaxmoo._inputs.bounds import as_bounds, variables_of
-from jaxmoo._inputs.names import listing
-from jaxmoo._inputs.settings import as_instance, as_list
+from jaxmoo._inputs.settings import as_instance
 from jaxmoo._inputs.tables import in_order
 from jaxmoo._tracing.arrays import ArrayLike
 from jaxmoo.plot._axes import BLUE, GREY, ORANGE, column_labels, escape_math, get_axes_grid
+from jaxmoo.plot._variables import Axis, columns_to_show, steps_along, with_active
 from jaxmoo.space import Space, as_space
 
 _N_STEPS = 21
 _N_OTHERS = 48  # settings of the other inputs that an effect is averaged over
 _N_DRAWS = 400
 _MOST_PANELS = 128
-_MOST_CHOICES = 64
 
 
 def effects(
@@ -46,15 +45,9 @@ def effects(
     """
     space = _space_of(_as_model(model), bounds)
     labels = column_labels(None, model.names if names is None else names, len(model.outputs.unit))
-    shown = list(space.names) if variables is None else [*map(str, as_list(variables, "variables"))]
-    if not shown or any(name not in space.names for name in shown):
-        raise ValueError(f"variables must be some of {listing(space.names)}, not {listing(shown)}.")
-    columns = [space.names.index(name) for name in shown]
-    most_choices = max(len(space.kinds[i].choices) for i in columns)
-    if len(shown) * len(labels) > _MOST_PANELS or most_choices > _MOST_CHOICES:
-        raise ValueError(
-            f"The limits are {_MOST_PANELS} panels and {_MOST_CHOICES} choices. Set variables=."
-        )
+    columns = columns_to_show(space, variables)
+    if len(columns) * len(labels) > _MOST_PANELS:
+        raise ValueError(f"The limit is {_MOST_PANELS} panels. Set variables=.")
     key = jax.random.key(0)
     others = np.asarray(sampling.latin_hypercube(key, _N_OTHERS, len(space.names)), float)
     if at is not None:
@@ -62,21 +55,17 @@ def effects(
         if len(others) != 1:
             raise ValueError(f"at must be one point, not {len(others)}.")
 
-    panels = get_axes_grid(ax, len(labels), len(shown))
-    for i, name, column in zip(columns, shown, panels.T, strict=True):
-        count = len(space.kinds[i].choices)
-        steps = (np.arange(count) + 0.5) / count if count else np.linspace(0, 1, _N_STEPS)
+    panels = get_axes_grid(ax, len(labels), len(columns))
+    for i, column in zip(columns, panels.T, strict=True):
+        steps, axis = steps_along(space, i, _N_STEPS)
         unit = np.tile(others, (len(steps), 1))
         unit[:, i] = steps.repeat(len(others))
-        x = space.decode(unit)
+        x = space.decode(with_active(space, unit, [i]))
         draws = model.sample(key, x, _N_DRAWS).reshape(_N_DRAWS, len(steps), len(others), -1)
         bands = np.quantile(draws.mean(axis=2), [0.025, 0.5, 0.975], axis=0)
-        values = (x[name] if space.named else x[:, i])[:: len(others)]
         for panel, label, band in zip(column, labels, bands.transpose(2, 0, 1), strict=True):
-            _draw_effect(panel, values, band, is_choice=bool(count))
-            panel.set(xlabel=escape_math(name), ylabel=label)
-            if space.kinds[i].log:
-                panel.set_xscale("log")
+            _draw_effect(panel, axis, band)
+            panel.set(xlabel=escape_math(space.names[i]), ylabel=label)
     for row in panels if ax is None else ():  # one scale shows which inputs matter
         limits = np.array([panel.get_ylim() for panel in row])
         for panel in row:
@@ -125,7 +114,7 @@ def _space_of(model: gp.Model, bounds: ArrayLike | None) -> Space:
     if bounds is None:
         x = model.inputs.undo(model.posterior.x[~np.isnan(model.observed).all(axis=1)])
         bounds = np.column_stack([x.min(axis=0), x.max(axis=0)])
-    space = as_space(bounds)
+    space = as_space(bounds).without_rules()
     expected = len(model.inputs.unit) if model.space is None else len(model.space.names)
     if len(space.names) != expected:
         raise ValueError(f"bounds has {len(space.names)} inputs, but the model has {expected}.")
@@ -137,15 +126,12 @@ def _space_of(model: gp.Model, bounds: ArrayLike | None) -> Space:
     return space
 
 
-def _draw_effect(panel: Any, values: Any, band: np.ndarray, is_choice: bool) -> None:
+def _draw_effect(panel: Any, axis: Axis, band: np.ndarray) -> None:
     low, middle, high = band
-    if is_choice:
-        places = np.arange(len(values))
-        panel.errorbar(
-            places, middle, [middle - low, high - middle], fmt="o", color=BLUE, capsize=4
-        )
-        panel.set_xticks(places, map(escape_math, values), rotation=30 * (len(values) > 4))
-        panel.set_xlim(-0.5, len(values) - 0.5)
+    if axis.choices:
+        errors = [middle - low, high - middle]
+        panel.errorbar(axis.places, middle, errors, fmt="o", color=BLUE, capsize=4)
     else:
-        panel.fill_between(values, low, high, color=BLUE, alpha=0.2, linewidth=0)
-        panel.plot(values, middle, color=BLUE)
+        panel.fill_between(axis.places, low, high, color=BLUE, alpha=0.2, linewidth=0)
+        panel.plot(axis.places, middle, color=BLUE)
+    axis.dress(panel, "x")

@@ -1,6 +1,5 @@
 """A table of objective values: its front, knee, domination depth and efficient inputs."""
 
-import itertools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +7,9 @@ import numpy as np
 
 from jaxmoo import pareto
 from jaxmoo._inputs.points import finite_rows
-from jaxmoo._inputs.tables import as_table, like_rows
 from jaxmoo._numerics.maths import extremes
 from jaxmoo._tracing.arrays import Array, ArrayLike
+from jaxmoo.loop import History
 from jaxmoo.pareto.kernels import front_of
 from jaxmoo.plot._axes import (
     BLUE,
@@ -20,15 +19,14 @@ from jaxmoo.plot._axes import (
     column_labels,
     draw_legend,
     get_axes,
-    get_axes_grid,
     label_axes,
     legend_entry,
 )
+from jaxmoo.plot._results import latest, off_the_front, snapshots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_PANELS = 100
 _MOST_EDGES = 600
 
 
@@ -47,25 +45,37 @@ def front(
     other number parallel coordinates.
 
     Args:
-        costs: (N, M) objective values, or a search's result.
+        costs: (N, M) objective values; a search's result, with any other evaluations that it has
+            kept; or a `History` of results, with the earlier fronts.
         minimize, mask, violation: As for `pareto.is_pareto_efficient`.
         names: Of the objectives; by default a data frame's columns.
         ax: Where to draw; by default a new figure.
     """
+    history, costs = costs if isinstance(costs, History) else None, latest(costs)
     points = as_one_set(costs, minimize, mask, violation)
     values, n_objectives = points.costs, points.costs.shape[1]
     labels = column_labels(costs, names, n_objectives)
     efficient, shown = front_of(points).mask, finite_rows(points).mask
     best, rest = values[shown & efficient], values[shown & ~efficient]
+    others = {
+        name: np.asarray(costs.evaluated_y)[rows] for name, rows in off_the_front(costs).items()
+    }
     rest_name = "Dominated" if violation is None else "Dominated or infeasible"
+    others[rest_name] = np.vstack([others.get(rest_name, rest[:0]), rest])
     target = get_axes(ax, three_d=n_objectives == 3)
     if n_objectives in (2, 3):
-        if len(rest):
-            target.scatter(*rest.T, s=14, color=GREY, linewidths=0, **legend_entry(rest_name))
+        for name, rows in others.items():
+            marks = (
+                {"linewidths": 0} if name.startswith("Dom") else {"marker": "x", "linewidths": 1}
+            )
+            if len(rows):
+                target.scatter(*rows.T, s=14, color=GREY, **marks, **legend_entry(name))
+        if history is not None:
+            _draw_earlier_fronts(target, history, points.minimize)
         draw_front(target, best, points.minimize)
         label_axes(target, labels)
     else:
-        _parallel_coordinates(target, {rest_name: rest, "Pareto front": best}, labels)
+        _parallel_coordinates(target, {rest_name: others[rest_name], "Pareto front": best}, labels)
     draw_legend(target)
     return target
 
@@ -86,8 +96,10 @@ def domination_depth(
     """
     from matplotlib import colors, ticker
 
-    points = as_one_set(costs, minimize, mask, objectives=[2])
+    points = as_one_set(result := latest(costs), minimize, mask, objectives=[2])
     values = points.costs[finite_rows(points).mask]
+    if dominated := off_the_front(result):
+        values = np.vstack([values, np.asarray(result.evaluated_y)[dominated["Dominated"]]])
     target = front(costs, minimize, mask=mask, names=names, ax=ax)
     if not len(values):
         return target
@@ -109,45 +121,6 @@ def domination_depth(
     return target
 
 
-def efficient_inputs(
-    x: ArrayLike,
-    costs: ArrayLike,
-    minimize: ArrayLike = True,
-    *,
-    mask: ArrayLike | None = None,
-    input_names: Iterable[str] | None = None,
-    names: Iterable[str] | None = None,
-    ax: Any = None,
-) -> np.ndarray:
-    """Where the efficient points lie in input space, coloured by each objective.
-
-    Args:
-        x: (N, D) inputs or a dict of columns, with D at least 2.
-        costs, minimize, mask, names: As for `front`.
-        input_names: By default a data frame's columns.
-        ax: An array of axes with a row for each pair of inputs and a column for each objective.
-
-    Returns:
-        That array of axes.
-    """
-    points, inputs = as_one_set(costs, minimize, mask), as_table(like_rows(x, costs, "x"), "x")
-    if inputs.ndim != 2 or len(inputs) != len(points.costs):
-        raise ValueError(f"x must have shape ({len(points.costs)}, D), not {inputs.shape}.")
-    input_labels = column_labels(x, input_names, inputs.shape[1], inputs=True)
-    labels = column_labels(costs, names, points.costs.shape[1])
-    pairs = input_pairs(inputs.shape[1], len(labels), "x")
-    efficient = front_of(points).mask
-    panels = get_axes_grid(ax, len(pairs), len(labels))
-    for pair, row in zip(pairs, panels, strict=True):
-        for panel, values, label in zip(row, points.costs.T, labels, strict=True):
-            panel.scatter(*inputs[points.mask & ~efficient][:, pair].T, s=10, color=GREY)
-            best = inputs[efficient][:, pair].T
-            dots = panel.scatter(*best, c=values[efficient], s=36, edgecolors="k", linewidths=0.5)
-            panel.figure.colorbar(dots, ax=panel, label=label)
-            label_axes(panel, [input_labels[i] for i in pair])
-    return panels
-
-
 def knee(
     costs: ArrayLike,
     minimize: ArrayLike = True,
@@ -164,8 +137,8 @@ def knee(
         costs, minimize, complexity, mask, violation: As for `pareto.knee`.
         names, ax: As for `front`.
     """
-    values = as_one_set(costs, minimize, mask, objectives=[2, 3]).costs
-    found = pareto.knee(costs, minimize, complexity=complexity, mask=mask, violation=violation)
+    values = as_one_set(last := latest(costs), minimize, mask, objectives=[2, 3]).costs
+    found = pareto.knee(last, minimize, complexity=complexity, mask=mask, violation=violation)
     target = front(costs, minimize, mask=mask, violation=violation, names=names, ax=ax)
     if complexity is not None:
         errors = values[:, 1 - complexity]
@@ -181,17 +154,6 @@ def knee(
     )
     draw_legend(target)
     return target
-
-
-def input_pairs(n_inputs: int, n_objectives: int, name: str) -> list[list[int]]:
-    """Every pair of inputs. It refuses too many panels, at one for each pair and objective."""
-    n_panels = n_inputs * (n_inputs - 1) // 2 * n_objectives
-    if not 0 < n_panels <= _MOST_PANELS:
-        raise ValueError(
-            f"{name} has {n_inputs} inputs. With a panel for each pair and each of {n_objectives} "
-            f"objectives, that is {n_panels:,} panels. Choose inputs for 1 to {_MOST_PANELS}."
-        )
-    return [list(pair) for pair in itertools.combinations(range(n_inputs), 2)]
 
 
 def draw_front(ax: "Axes", best: Array, minimize: Array) -> None:
@@ -211,6 +173,20 @@ def sort_along_front(best: Array, minimize: Array) -> Array:
 def draw_staircase(ax: "Axes", corners: Array, **style: Any) -> None:
     """Draw the boundary of the region that these points dominate. They must be sorted."""
     ax.step(*corners.T, where="post", **style)
+
+
+def _draw_earlier_fronts(ax: "Axes", history: History, minimize: Array) -> None:
+    from matplotlib import cm, colors
+
+    *earlier, (total, _) = snapshots(history)
+    shades = cm.ScalarMappable(colors.Normalize(0, total), "YlGnBu")
+    for count, result in earlier:
+        best = np.asarray(result.front_y)[np.asarray(result.front_mask)]
+        style: Any = {"color": shades.to_rgba(count)}  # type: ignore[arg-type]
+        ax.scatter(*best.T, **style | {"s": 10, "zorder": 2})
+        if best.shape[1] == 2:
+            draw_staircase(ax, sort_along_front(best, minimize), linewidth=1, **style)
+    ax.figure.colorbar(shades, ax=ax, label="Evaluations")
 
 
 def _edges(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:

@@ -1,15 +1,18 @@
 """How runs performed: attainment surfaces, and indicators against evaluations."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
-from jaxmoo import indicators, surrogate
+from jaxmoo import indicators
 from jaxmoo._inputs.checks import as_floats, one_per, require
 from jaxmoo._inputs.points import as_directions, directions_for
-from jaxmoo._inputs.settings import as_instance
+from jaxmoo._numerics.maths import extremes
 from jaxmoo._tracing.arrays import ArrayLike
+from jaxmoo.loop import History
+from jaxmoo.loop.kit import FrontResult
 from jaxmoo.plot._axes import (
     column_labels,
     draw_legend,
@@ -42,6 +45,9 @@ def attainment(
     """
     from matplotlib import colormaps
 
+    if isinstance(costs, History):  # that of several runs, whose last results are drawn
+        index = (slice(None),) * (np.ndim(costs.n_evaluations) - 1) + (-1,)
+        costs = jax.tree.map(lambda leaf: leaf[index], costs.values)
     options = {"percentiles": percentiles, "mask": mask, "violation": violation}
     found = indicators.attainment(costs, minimize, **options)
     labels, directions = column_labels(costs, names, 2), directions_for(costs, minimize)
@@ -76,12 +82,17 @@ def history(
 
     Args:
         values: (R, T) values of R runs, or (T,) of one, as from `indicators.hypervolume_history`.
+            Or a `History`: of such values, or of results, which `progress` draws.
         n_evaluations: (T,) counts; by default 1 to T. The median is taken of (R, T) counts.
         label: The method's name, for the legend.
         name: The indicator's name, for the axis.
         band: The percentiles at its two edges.
         ax: Where to draw; by default a new figure.
     """
+    if isinstance(values, History):
+        if isinstance(values.values, FrontResult):
+            return progress(values, label=label, ax=ax)
+        values, n_evaluations = values.values, values.n_evaluations
     runs = np.atleast_2d(as_floats(values, "values"))
     counts = np.arange(1, runs.shape[-1] + 1) if n_evaluations is None else n_evaluations
     counts = np.atleast_2d(as_floats(counts, "n_evaluations"))
@@ -105,22 +116,43 @@ def history(
     return target
 
 
-def progress(
-    result: surrogate.Result, *, label: str | None = None, ax: "Axes | None" = None
-) -> "Axes":
-    """The hypervolume of a surrogate search, or its best score, after each evaluation.
+def progress(result: Any, *, label: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """The hypervolume of a search, or its best score, after each evaluation.
 
     Args:
-        result: Of one run, or of a stack, which is drawn as a band under one reference point.
+        result: Of a search that keeps its evaluations, or a `History` of any search's results. A
+            stack of runs is drawn as a band, under one reference point.
         label, ax: As for `history`.
     """
-    as_instance(result, surrogate.Result, "result", "a surrogate search (else use plot.history)")
-    minimize = np.reshape(result.minimize, (-1, len(result.objectives)))[0]
-    if result.scores is not None:
-        best = np.fmin.accumulate(np.asarray(result.scores), axis=-1)
-        return history(best, label=label, name="Lowest score", ax=ax)
-    references = np.reshape(result.reference, (-1, len(minimize)))  # type: ignore[arg-type]
-    reference = np.where(minimize, references.max(axis=0), references.min(axis=0))
-    y, g = result.evaluated_y, result.evaluated_g
-    volumes = indicators.hypervolume_history(y, reference, minimize, violation=g)
-    return history(volumes, label=label, name="Hypervolume", ax=ax)
+    counts = None
+    if isinstance(result, History):
+        result, counts = result.values, result.n_evaluations
+    if not isinstance(result, FrontResult) or (counts is None and result.evaluated_y is None):
+        raise TypeError(
+            "result must come from a surrogate search or one with keep_evaluations=True, or be a "
+            "History of results. Otherwise use plot.history."
+        )
+    m, scores = len(result.objectives), getattr(result, "scores", None)
+    minimize = np.reshape(result.minimize, (-1, m))[0]
+    if scores is not None:
+        best = np.fmin.accumulate(np.asarray(scores), axis=-1)
+        best = best if counts is None else best[..., -1]
+        return history(best, counts, label=label, name="Lowest score", ax=ax)
+    signs = np.where(minimize, 1, -1)
+    reference = signs * _reference(result, signs)
+    if counts is not None:
+        volumes = indicators.hypervolume(result.front_y, reference, minimize)
+    else:
+        violation = np.where(result.outside, np.inf, result.violation)
+        y = result.evaluated_y
+        volumes = indicators.hypervolume_history(y, reference, minimize, violation=violation)
+    return history(volumes, counts, label=label, name="Hypervolume", ax=ax)
+
+
+def _reference(result: FrontResult, signs: np.ndarray) -> np.ndarray:
+    """Minimised: the worst of the results' own, or a fifth of their range past the fronts."""
+    own = getattr(result, "reference", None)
+    points = signs * np.reshape(result.front_y if own is None else own, (-1, len(signs)))
+    low, high = extremes(points, np.isfinite(points))
+    margin = 0 if own is not None else np.where(high > low, (high - low) / 5, 1)
+    return np.where(low <= high, high + margin, 0)

@@ -28,6 +28,11 @@ class Cube:
         """(D,) which variables are integers or choices."""
         return np.array([kind.discrete for kind in self.kinds])
 
+    @functools.cached_property
+    def unordered(self) -> np.ndarray:
+        """(D,) which variables have values that are no nearer to one another than to any other."""
+        return np.array([bool(kind.choices) for kind in self.kinds])
+
     @property
     def levels(self) -> Array:
         """(D,) how many values each variable has; infinity for a real one with a range."""
@@ -58,19 +63,38 @@ class Cube:
         """A model's inputs for (N, D) unit points. Any two choices lie 1 apart, as two ends do."""
         if not any(kind.choices for kind in self.kinds):
             return unit
-        xp, columns = namespace(unit), []
-        for kind, column in zip(self.kinds, unit.T[..., None], strict=True):
-            indices = np.arange(len(kind.choices), dtype=unit.dtype)[None]
-            one_hot = (xp.floor(column * len(kind.choices)) == indices).astype(unit.dtype)
-            columns.append(one_hot / 2**0.5 if kind.choices else column)
-        return xp.hstack(columns)
+        columns = zip(self.kinds, unit.T[..., None], strict=True)
+        return namespace(unit).hstack([self._features_of(*pair) for pair in columns])
 
-    def cell(self, indices: Array, counts: Array) -> jax.Array:
-        """The unit points at (N, D) indices into a grid with `counts` cells per variable.
+    @staticmethod
+    def _features_of(kind: Kind, column: Array) -> Array:
+        if not kind.choices:
+            return column
+        indices = np.arange(len(kind.choices), dtype=column.dtype)[None]
+        one_hot = namespace(column).floor(column * len(kind.choices)) == indices
+        return one_hot.astype(column.dtype) / 2**0.5
+
+    @property
+    def n_dimensions(self) -> int:
+        """How many variables an initial design has to cover."""
+        return len(self.kinds)
+
+    @property
+    def n_points(self) -> Array:
+        """How many distinct points there are. Past 2,048 it may be any larger number."""
+        return self.levels.prod()
+
+    def reserve(self, n: int) -> jax.Array:
+        """`n` unit points, which are distinct as far as the space has so many.
 
         A discrete variable takes its first values, and a real one the centres of equal cells.
         """
-        steps, counts = (a.astype(self.ends.dtype) for a in (indices, counts))
+        counts = jnp.minimum(self.levels, n).astype(jnp.int32)
+        rest, indices = jnp.arange(n, dtype=jnp.int32), []
+        for count in counts:
+            indices.append(lax.rem(rest, count))
+            rest = lax.div(rest, count)
+        steps, counts = (a.astype(self.ends.dtype) for a in (jnp.stack(indices, axis=1), counts))
         middles = (steps + 0.5) / counts[None]
         return self.snap(jnp.where(self.discrete[None], self._unit_from_offsets(steps), middles))
 
@@ -123,7 +147,15 @@ class Cube:
         return inner[..., 0], inner[..., 1]
 
     def _first_integers(self) -> Array:
-        """(D,) the low ends of discrete variables, summed in two halves that float32 can hold."""
+        """(D,) the low ends of discrete variables."""
+        return self._sum_halves() if is_traced(self.ends) else self._host_firsts
+
+    @functools.cached_property
+    def _host_firsts(self) -> Array:
+        return self._sum_halves()
+
+    def _sum_halves(self) -> Array:
+        """Each half fits a float32."""
         low = self._host.ends[..., 0, :]
         xp = namespace(low)
         low = xp.where(np.broadcast_to(self.discrete[:, None], low.shape), low, 0)
@@ -175,6 +207,19 @@ class Cube:
             part = xp.where(self._logs, xp.log1p(part / base), part)
             whole = xp.where(self._logs, xp.log1p(whole / base), whole)
         return xp.where(span > 0, part / xp.where(span > 0, whole, 1), 0.5)
+
+    def _unit_beyond(self, offsets: Array) -> Array:
+        """Like `_unit_from_offsets`, but a value outside its range lies outside the cube."""
+        xp, span, margin, base = self._scale(offsets)
+        part, whole = offsets + margin, span + 2 * margin
+        if base is not None:
+            part = xp.where(self._logs, xp.log1p(xp.maximum(part / base, -1 + 1e-7)), part)
+            whole = xp.where(self._logs, xp.log1p(whole / base), whole)
+        # A variable with one value has no range to measure by, so its size serves.
+        size = xp.abs(xp.asarray(exact.join(self._host.ends[..., 0, :]), offsets.dtype))[None]
+        size = xp.where((size > 0) & ~self._logs, size, 1)
+        unit = xp.where(whole > 0, part / xp.where(whole > 0, whole, 1), 0.5 + part / size)
+        return xp.where((offsets < 0) | (offsets > span), unit, self._unit_from_offsets(offsets))
 
 
 def _width(ends: Array) -> Array:

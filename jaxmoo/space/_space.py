@@ -1,7 +1,6 @@
 """Points of a space, between the user's form and the unit cube."""
 
 import collections
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -9,19 +8,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxmoo._inputs.bounds import as_bounds, variables_of
-from jaxmoo._inputs.checks import require
-from jaxmoo._inputs.names import as_names, listing
+from jaxmoo._inputs.names import Numbered, as_names, listing
 from jaxmoo._inputs.tables import as_columns, in_order
 from jaxmoo._precision import bits, exact
-from jaxmoo._tracing.arrays import Array, ArrayLike, in_common, is_traced, namespace
+from jaxmoo._tracing.arrays import Array, in_common, is_traced, namespace
 from jaxmoo._tracing.pytree import pytree, static
 from jaxmoo._tracing.tags import Record, fields_of, in_format_2, saved_as
 from jaxmoo.space._choices import choices_at, indices_of
 from jaxmoo.space._cube import Cube
-from jaxmoo.space._variables import Kind, Variable, real
+from jaxmoo.space._layout import Layout
+from jaxmoo.space._variables import Kind
 
-_MOST_VARIABLES = 2**22
+MOST_VARIABLES = 2**22
+_FARTHEST = 1e3  # from the unit cube, of a point outside it
+_PARSING = 1e-15  # the relative error of a number that has been through text
 
 
 @saved_as("space.Coded")
@@ -45,9 +45,43 @@ class Space(Cube):
     kinds: tuple[Kind, ...] = static()
     ends: Array  # (D, 2, 3), as `exact.split` gives
 
+    @property
+    def layout(self) -> Layout | None:
+        """How to lay points out as a table; None if they show that themselves."""
+        return None if self.named or isinstance(self.names, Numbered) else Layout(self.names)
+
     def sample(self, key: jax.Array, n: int) -> jax.Array:
         """`n` uniform unit points."""
-        return self.snap(jax.random.uniform(key, (n, len(self.names)), self.ends.dtype))
+        unit = jax.random.uniform(key, (n, len(self.names)), self.ends.dtype)
+        return self.repair(self.spread(key, unit))
+
+    def spread(self, key: jax.Array, unit: jax.Array) -> jax.Array:
+        """Uniform points of the cube, as points that `repair` leaves uniform in the space."""
+        return unit
+
+    def nudged(self, key: jax.Array, centres: jax.Array, moved: jax.Array) -> jax.Array:
+        """Points that were `moved` from `centres` column by column, made near to them in kind."""
+        return moved
+
+    def along_rules(self, unit: jax.Array, gradients: jax.Array) -> jax.Array:
+        """Directions with the signs of the gradients' parts that keep to the linear rules."""
+        return gradients
+
+    def n_sweeps(self, n: int) -> int:
+        """How often `swept` must move `n` points to try each row of each table."""
+        return 0
+
+    def swept(self, unit: jax.Array, i: Array) -> jax.Array:
+        """The points with the i-th block of rows of the tables; as they are if `i` is negative."""
+        return unit
+
+    def without_rules(self) -> "Space":
+        """The same variables, free to take any values."""
+        return self
+
+    def restored(self) -> "Space":
+        """A loaded space. It raises if the functions that were passed again are not its own."""
+        return self
 
     def repair(self, points: Array) -> jax.Array:
         """(N, D) points clipped to the unit cube, and snapped to the values that they stand for."""
@@ -80,6 +114,16 @@ class Space(Cube):
         A concrete point outside it raises, unless the mask `rows` leaves it out. A point that
         equals the `proposed` one keeps its unit coordinates.
         """
+        coded, valid, outside = self.read_evaluated(x, rows, name, proposed)
+        if not is_traced(outside, rows) and (outside := outside & _counted(rows)).any():
+            self._require(self._inside(bits.unpack(coded.words)), coded.words, outside, name)
+            raise ValueError(f"Row {outside.argmax()} of {name} breaks a rule of the space.")
+        return coded, valid & ~outside
+
+    def read_evaluated(
+        self, x: Any, rows: Array | None = None, name: str = "x", proposed: Any = None
+    ) -> tuple[Coded, Array, Array]:
+        """Like `read`, where a point may lie beyond the bounds or rules; and which of them do."""
         numbers = self._to_numbers(x, rows, name)
         if rows is not None and len(rows) != len(numbers):
             raise ValueError(f"{name} has {len(numbers)} rows, but y has {len(rows)}.")
@@ -88,35 +132,42 @@ class Space(Cube):
         if comparable:
             unchanged = xp.equal(*in_common(numbers, bits.unpack(proposed.words))).all(axis=1)
             if xp is np and unchanged.all():
-                return proposed, unchanged
-        valid = self._check_inside(numbers, rows, unchanged, name)
-        unit = self._unit_from_offsets(exact.minus(numbers, self._origin())).astype(self.ends.dtype)
-        words = bits.pack(numbers.copy())
+                return proposed, unchanged, ~unchanged
+        words, usable = bits.pack(numbers.copy()), self._usable(numbers) | unchanged[:, None]
+        self._require(usable, words, _counted(rows), name)
+        with np.errstate(all="ignore"):  # rows that do not count may hold anything
+            unit = self._unit_beyond(exact.minus(numbers, self._origin()))
+            unit = namespace(unit).clip(unit, -_FARTHEST, _FARTHEST).astype(self.ends.dtype)
+            outside = ~(self._inside(numbers).all(axis=1) & self._keeps_rules(numbers) | unchanged)
         if comparable:
             unit = xp.where(unchanged[:, None], proposed.unit, unit)
             words = xp.where(unchanged[:, None, None], proposed.words, words)
-        return Coded(unit, words), valid
+        return Coded(unit, words), namespace(usable).all(usable, axis=1), outside
 
     def to_unit(self, x: Any) -> Array:
-        """The unit points of the user's points, differentiably. A concrete one outside raises."""
+        """The unit points of the user's points, differentiably; outside the cube past a bound."""
         numbers = self._to_numbers(x, None, "x")
-        inside = self._check_inside(numbers, None, np.zeros(len(numbers), bool), "x")
-        unit = self._unit_from_offsets(exact.minus(numbers, self._origin()))
-        return namespace(unit).where(inside[:, None], unit, np.nan)
+        usable = self._usable(numbers)
+        if not is_traced(usable):
+            self._require(usable, bits.pack(numbers), True, "x")
+        unit = self._unit_beyond(exact.minus(numbers, self._origin()))
+        return namespace(unit).where(usable.all(axis=1, keepdims=True), unit, np.nan)
 
     def from_numbers(self, numbers: Array) -> Any:
         """(..., D) numbers in the user's form."""
         if not self.named:
             return numbers
-        xp, columns = namespace(self, numbers), collections.OrderedDict()  # JAX sorts a plain dict
-        firsts = self._first_integers()
-        for i, (name, kind) in enumerate(zip(self.names, self.kinds, strict=True)):
-            column, first = xp.asarray(numbers[..., i]), firsts[..., i]
-            if kind.discrete:
-                column = xp.nan_to_num(column).astype(int)
-                column = column + xp.expand_dims(first, tuple(range(first.ndim, column.ndim)))
-            columns[name] = choices_at(kind, column) if kind.choices else column
-        return columns
+        columns = ((name, self._values_of(i, numbers)) for i, name in enumerate(self.names))
+        return collections.OrderedDict(columns)  # JAX sorts a plain dict
+
+    def _values_of(self, i: int, numbers: Array) -> Array:
+        """Column `i` of (..., D) numbers, in the user's form."""
+        xp, kind = namespace(self, numbers), self.kinds[i]
+        column = xp.asarray(numbers[..., i])
+        if kind.discrete:
+            first, column = self._first_integers()[..., i], xp.nan_to_num(column).astype(int)
+            column = column + xp.expand_dims(first, tuple(range(first.ndim, column.ndim)))
+        return choices_at(kind, column) if kind.choices else column
 
     def _to_numbers(self, x: Any, rows: Array | None, name: str) -> Array:
         """(B, D) numbers from the user's form."""
@@ -138,65 +189,55 @@ class Space(Cube):
         shifts = namespace(self).where(to_shift[:, None], self._host.ends[:, 0], 0)
         return exact.minus(numbers, shifts).astype(numbers.dtype)
 
-    def _check_inside(
-        self, numbers: Array, rows: Array | None, unchanged: Array, name: str
-    ) -> Array:
-        """(B,) which points lie in the space. A concrete one among `rows` that does not raises."""
+    def _inside(self, numbers: Array) -> Array:
+        """(B, D) which numbers lie within their bounds."""
         xp = namespace(self, numbers)
         numbers = xp.asarray(numbers)
         low, high = (xp.asarray(end).astype(numbers.dtype)[None] for end in self._number_limits())
-        inside = (numbers >= low) & (numbers <= high)
+        inside = (numbers >= low - _PARSING * abs(low)) & (numbers <= high + _PARSING * abs(high))
         if xp is np:  # if both bounds round to one float32, a compiled run used that value
             narrow = low.astype(self.ends.dtype)
             inside |= (numbers == narrow) & (narrow == high.astype(self.ends.dtype))
-        inside &= ~self.discrete[None] | (numbers == xp.round(numbers))
-        inside |= unchanged[:, None]
-        if is_traced(inside, rows):
-            return inside.all(axis=1)
-        if (bad := ~inside if rows is None else ~inside & np.asarray(rows)[:, None]).any():
-            row, i = np.argwhere(bad)[0]
-            first, last = exact.join(self.ends[i])
-            value = numbers[row, i] + first * self.discrete[i]
-            raise ValueError(
-                f"Row {row} of {name} has {self.names[i]} = {value}, which is not a "
-                f"{'whole ' * int(self.discrete[i])}number from {first:.12g} to {last:.12g}."
-            )
-        return inside.all(axis=1)
+        return inside
+
+    def _usable(self, numbers: Array) -> Array:
+        """(B, D) which numbers have a place on their variable's scale, within its bounds or not."""
+        xp = namespace(self, numbers)
+        numbers = xp.asarray(numbers)
+        firsts = xp.asarray(self._first_integers()).astype(numbers.dtype)[None]
+        on_scale = xp.isfinite(numbers) & (~self._logs | (numbers + firsts > 0))
+        whole = ~self.discrete[None] | (numbers == xp.round(numbers))
+        return whole & xp.where(self.unordered[None], self._inside(numbers), on_scale)
+
+    def _keeps_rules(self, numbers: Array) -> Any:
+        """(B,) which of the user's points break no rule."""
+        return True
+
+    def _require(self, holds: Array, words: Array, rows: Any, name: str) -> None:
+        """Raise at the first concrete entry among `rows` where the (B, D) `holds` is false."""
+        if is_traced(holds, rows) or not (bad := ~holds & np.reshape(rows, (-1, 1))).any():
+            return
+        row, i = np.argwhere(bad)[0]
+        value = bits.unpack(words)[row, i] + self._first_integers()[i]
+        raise ValueError(
+            f"Row {row} of {name} has {self.names[i]} = {value}, which is not {self._demand(i)}."
+        )
+
+    def _demand(self, i: int) -> str:
+        first, last = exact.join(self.ends[i])
+        return f"a {'whole ' * int(self.discrete[i])}number from {first:.12g} to {last:.12g}"
+
+
+def _counted(rows: Array | None) -> Any:
+    return True if rows is None else rows if is_traced(rows) else np.asarray(rows)
 
 
 @in_format_2(Space)
 def _with_numbered_names(new: Space) -> Record:
     names = (
-        new.names if new.named else as_names(len(new.names), "", prefix="x", most=_MOST_VARIABLES)
+        new.names if new.named else as_names(len(new.names), "", prefix="x", most=MOST_VARIABLES)
     )
     return Record("space.Space", fields_of(new) | {"names": names})
 
 
 in_format_2(Coded)(lambda coded: coded.unit)
-
-
-def as_space(bounds: ArrayLike | Mapping[str, Any]) -> Space:
-    """A space from `(low, high)` pairs, or from a dict of variables or pairs."""
-    if isinstance(bounds, Space):
-        return bounds
-    if isinstance(bounds, Mapping):
-        names = as_names(bounds, "bounds", prefix="", most=_MOST_VARIABLES)
-        variables = [
-            v if isinstance(v, Variable) else real(*as_bounds([v])[0]) for v in bounds.values()
-        ]
-        ends = as_bounds([variable[1:] for variable in variables])
-        kinds = tuple(variable.kind for variable in variables)
-    else:
-        ends = as_bounds(bounds)
-        labels = variables_of(bounds)
-        given = labels if labels and all(isinstance(one, str) for one in labels) else len(ends)
-        names = as_names(given, "The length of bounds", prefix="x", most=_MOST_VARIABLES)
-        kinds = (Kind(),) * len(ends)
-    dtype = exact.float_type()
-    limits, logs = np.finfo(dtype), np.array([kind.log for kind in kinds])
-    # What sets a variable's resolution: its low end on a logarithmic scale, and else its size.
-    xp = namespace(ends)
-    size = xp.where(logs, ends[:, 0], xp.abs(ends).max(axis=1))
-    held = (xp.abs(ends) < limits.max / 2).all(axis=1) & ((size == 0) | (size >= limits.tiny))
-    require(held, ends, "bounds", f"within {dtype}'s range; change the unit")
-    return Space(names, isinstance(bounds, Mapping), kinds, exact.split(ends, dtype))

@@ -109,7 +109,8 @@ def _same_values(study: Study, saved: dict[str, Any], same_program: bool) -> boo
     if task.random or not isinstance(results, FrontResult) or not saved["done"].any():
         return True
     run = jax.tree.map(lambda leaf: leaf[row], results)
-    x, y = getattr(run, "evaluated_x", run.front_x), getattr(run, "evaluated_y", run.front_y)
+    kept = run.evaluated_y is not None
+    x, y = (run.evaluated_x, run.evaluated_y) if kept else (run.front_x, run.front_y)
     f = functools.partial(task.f, **study.setting(row)[1])
     if same_program and "pure_callback" not in str(jax.make_jaxpr(f)(x)):
         return True

@@ -9,6 +9,7 @@ from jaxmoo.surrogate._acquisition import (
     Progress,
     SampledHypervolumeImprovement,
 )
+from jaxmoo.surrogate._design import MOST_FEATURES as MOST_FEATURES
 from jaxmoo.surrogate._design import Design, design
 from jaxmoo.surrogate._expected import (
     log_expected_hypervolume_improvement,

@@ -11,8 +11,8 @@ from jaxmoo._numerics.maths import matmul
 from jaxmoo._tracing.arrays import Array
 from jaxmoo.gp import inference
 from jaxmoo.surrogate import _fit
-from jaxmoo.surrogate._data import Data
-from jaxmoo.surrogate._normal import log_cdf
+from jaxmoo.surrogate._data import Data, excess
+from jaxmoo.surrogate._normal import log_between, log_cdf
 from jaxmoo.surrogate._settings import Settings
 from jaxmoo.surrogate._warp import Warp
 
@@ -24,8 +24,9 @@ class Belief(NamedTuple):
 
     models: inference.Posterior  # with draws, as if the rows had been seen without noise
     outputs: jax.Array  # (O, N) as observed, or posterior means if noisy, pending or missing
-    counted: jax.Array  # (N,) the rows that are pending, or evaluated in full and without failing
-    zero: jax.Array  # (O,) each target's reference, and each constraint's 0
+    counted: jax.Array  # (N,) the rows that are pending, or inside and evaluated in full
+    zero: jax.Array  # (O,) each target's reference, and each constraint's high
+    low: jax.Array | None  # (O,) each constraint's low limit
     warp: Warp
     draws: jax.Array | None = None  # (S, O, N) if noisy, joint draws of the rows' true values
     whitened: jax.Array | None = None  # (O, S, R) the same, as the models take them
@@ -39,12 +40,15 @@ class Belief(NamedTuple):
         return mean, jnp.sqrt(variance)
 
     def feasible(self, m: int, outputs: jax.Array) -> jax.Array:
-        """The (N,) counted rows whose (O, N) outputs after the first `m` are at most 0."""
-        return self.counted & (outputs[m:] <= self.zero[m:, None]).all(axis=0)
+        """The (N,) counted rows whose (O, N) outputs after the first `m` keep their limits."""
+        return self.counted & (excess(outputs, m, self.zero, self.low) <= 0).all(axis=0)
 
     def log_feasible(self, m: int, mean: jax.Array, deviation: jax.Array) -> jax.Array:
-        """The (Q,) log chances that all outputs after the first `m` are at most 0."""
-        return log_cdf((self.zero[m:, None] - mean[m:]) / deviation[m:]).sum(axis=0)
+        """The (Q,) log chances that all outputs after the first `m` keep their limits."""
+        high = (self.zero[m:, None] - mean[m:]) / deviation[m:]
+        if self.low is None:
+            return log_cdf(high).sum(axis=0)
+        return log_between((self.low[m:, None] - mean[m:]) / deviation[m:], high).sum(axis=0)
 
 
 def believe(
@@ -77,9 +81,13 @@ def believe(
     outputs = outputs.at[:, known.rows].set(filled)
     if design.noisy:
         outputs = inference.project(design.kernel, models, x)[0]
-    counted = used & ~data.failed & ~jnp.isnan(outputs).any(axis=0)
-    zero = jnp.maximum(known.warp.apply(data.zero[:, None])[:, 0], -1e3)
-    belief = Belief(models, outputs, counted, zero, known.warp)
+    counted = used & ~data.failed & ~data.outside & ~jnp.isnan(outputs).any(axis=0)
+
+    def warped(limits: jax.Array) -> jax.Array:
+        return jnp.maximum(known.warp.apply(limits[:, None])[:, 0], -1e3)
+
+    zero, low = jax.tree.map(warped, (data.zero, data.low))
+    belief = Belief(models, outputs, counted, zero, low, known.warp)
     if not design.noisy or key is None:
         return belief
     exact, whitened = inference.draw_rows(key, design.kernel, models, _N_DRAWS)

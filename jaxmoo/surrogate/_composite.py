@@ -75,12 +75,18 @@ def maximize(
 
     nowhere = xp.zeros(design.n_responses, dtype), xp.asarray(-1, dtype)
     goal, _ = repeat_eagerly(xp.where(varied, 1, _N_SCATTERS), scatter, nowhere)
-    scores, *start = _start(outlook, goal, samples, gains_of(shares))
+
+    def rough(points: jax.Array) -> jax.Array:
+        draws = shares if points is samples else _draws(outlook, points)
+        return _rough(outlook, goal, points, gains_of(draws))
+
+    samples, scores = _maximize.sweep(rough, design.space, samples)
+    start = _start(outlook, samples, scores)
 
     def step(_: Array, carry: tuple[Climb, Array]) -> tuple[Climb, Array]:
         return _step(outlook, goal, carry[0], gains_of(carry[1]))
 
-    climb, _ = repeat_eagerly(_maximize.count_steps(*data.unit.shape), step, tuple(start))
+    climb, _ = repeat_eagerly(_maximize.count_steps(*data.unit.shape), step, start)
     return _beside(climb, samples, scores)
 
 
@@ -206,12 +212,19 @@ def _score(outlook: _Outlook, goal: jax.Array, gains: jax.Array) -> Callable[...
 
 
 @jax.jit
-def _start(
-    outlook: _Outlook, goal: jax.Array, samples: jax.Array, gains: jax.Array
-) -> tuple[jax.Array, Climb, jax.Array]:
-    scores = jnp.nan_to_num(_score(outlook, goal, gains)(samples), nan=-jnp.inf)
+def _draws(outlook: _Outlook, unit: jax.Array) -> jax.Array:
+    return _draw(outlook, unit)[2]
+
+
+@jax.jit
+def _rough(outlook: _Outlook, goal: jax.Array, samples: jax.Array, gains: jax.Array) -> jax.Array:
+    return jnp.nan_to_num(_score(outlook, goal, gains)(samples), nan=-jnp.inf)
+
+
+@jax.jit
+def _start(outlook: _Outlook, samples: jax.Array, scores: jax.Array) -> tuple[Climb, jax.Array]:
     climb = Climb.from_best(samples, scores)
-    return scores, climb, _draw(outlook, climb.x)[2]
+    return climb, _draw(outlook, climb.x)[2]
 
 
 @jax.jit
@@ -220,4 +233,4 @@ def _step(
 ) -> tuple[Climb, jax.Array]:
     space = outlook.design.space
     climb = climb.step(_score(outlook, goal, gains), space)
-    return climb, _draw(outlook, space.snap(climb.x))[2]
+    return climb, _draw(outlook, space.repair(climb.x))[2]

@@ -12,18 +12,19 @@ from jaxmoo._tracing.tags import saved_as
 from jaxmoo.surrogate._penalties import find_penalties
 from jaxmoo.surrogate._settings import Settings
 
-_FARTHEST = 1e12  # ranges from the data to a reference or a limit; its square still fits
+FARTHEST = 1e12  # ranges from the data to a reference or a limit; its square still fits
 
 
-@saved_as("surrogate.Evaluations", version=2)
+@saved_as("surrogate.Evaluations", version=3)
 class Evaluations(NamedTuple):
-    """A table of evaluations. All but `unit` are float64 values as `bits.pack` gives them."""
+    """A table of evaluations. Its values are float64, as `bits.pack` gives them."""
 
     unit: Array  # (N, D)
     x: Array  # (N, D, 2)
     y: Array  # (N, M, 2)
     outputs: Array  # (N, T + C, 2) the minimised targets, and then the constraints
     errors: Array  # (N, O, 2) of the modelled outputs: NaN if unknown, infinite if not measured
+    outside: Array  # (N,) beyond the bounds or rules
 
 
 class Units(NamedTuple):
@@ -47,12 +48,20 @@ class Data(NamedTuple):
     unit: jax.Array  # (N, D)
     shares: jax.Array  # (O, N) of each output's range; NaN if missing, a penalty or unused
     errors: jax.Array | None  # (O, N) in the same units; NaN if unknown, and None if not noisy
-    zero: jax.Array  # (O,) in the same units: each target's reference, and each constraint's 0
+    zero: jax.Array  # (O,) in the same units: each target's reference, and each constraint's high
+    low: jax.Array | None  # (O,) each constraint's low limit; None for `g <= 0`
     floored: jax.Array  # (O,) whether the least value is a 0 that several rows share
     failed: jax.Array  # (N,)
     incomplete: jax.Array  # (N,) rows with an output that was not measured
+    outside: jax.Array  # (N,)
     units: Units
     n: Array
+
+
+def excess(outputs: jax.Array, m: int, high: jax.Array, low: jax.Array | None) -> jax.Array:
+    """How far (O, N) outputs after the first `m` lie beyond their (O,) limits; <= 0 within."""
+    above = outputs[m:] - high[m:, None]
+    return above if low is None else jnp.maximum(above, low[m:, None] - outputs[m:])
 
 
 def modelled_outputs(design: Settings, rows: Evaluations) -> Array:
@@ -95,12 +104,17 @@ def as_data(design: Settings, rows: Evaluations, n: Array, size: int) -> Data:
     if design.reference is not None:
         reference = bits.as_parts(jnp.asarray(design.reference), exponents[:m])
         zero = zero.at[:m].set(jnp.where(design.goals.minimize[:, None], reference, -reference))
+    low = None
+    if design.goals.limits is not None:
+        ends = bits.as_parts(jnp.asarray(design.goals.limits), exponents[m:, None])
+        low = jnp.asarray(exact.join(zero.at[m:].set(ends[:, 0]) - origin))
+        zero = zero.at[m:].set(ends[:, 1])
     limits = jnp.asarray(exact.join(zero - origin))
 
     errors = jnp.asarray(exact.join(bits.as_parts(rows.errors, exponents[None])))
     unmeasured = ~bits.are_finite(rows.errors) & ~jnp.isnan(errors)
     penalties = find_penalties(values, bits.as_parts(words, jnp.int32(0)))
-    failed = _failed_rows(m, values, limits, penalties, unmeasured)
+    failed = _failed_rows(m, values, excess(values.T, m, limits, low), penalties, unmeasured)
     failed |= ~bits.are_finite(rows.outputs[:, 0]) & ~jnp.isnan(values).any(axis=1)
     values = jnp.where(penalties | unmeasured, jnp.nan, values)
     high = extremes(values, ~jnp.isnan(values))[1]
@@ -109,20 +123,22 @@ def as_data(design: Settings, rows: Evaluations, n: Array, size: int) -> Data:
         unit=rows.unit,
         shares=(values / span[None]).T,
         errors=jnp.minimum(errors / span[None], 1e4).T if design.noisy else None,
-        zero=jnp.clip(limits / span, -_FARTHEST, _FARTHEST),
+        zero=jnp.clip(limits / span, -FARTHEST, FARTHEST),
+        low=None if low is None else jnp.clip(low / span, -FARTHEST, FARTHEST),
         floored=floored & (not design.noisy),
         failed=failed & (jnp.arange(size, dtype=jnp.int32) < n),
         incomplete=jnp.any(unmeasured, axis=1),
+        outside=rows.outside,
         units=Units(origin, span, exponents),
         n=n,
     )
 
 
 def _failed_rows(
-    m: int, values: jax.Array, limits: jax.Array, penalties: jax.Array, unmeasured: Any
+    m: int, values: jax.Array, beyond: jax.Array, penalties: jax.Array, unmeasured: Any
 ) -> jax.Array:
     """The rows to keep away from. An efficient row is not one, since its penalty may be real."""
-    feasible = ~jnp.isnan(values).any(axis=1) & (values[:, m:] <= limits[None, m:]).all(axis=1)
+    feasible = ~jnp.isnan(values).any(axis=1) & (beyond <= 0).all(axis=0)
     columns = values.T[:m]
     no_worse = (columns[:, :, None] <= columns[:, None]).all(axis=0)
     spared = feasible & ~(feasible[:, None] & no_worse & ~no_worse.T).any(axis=0)

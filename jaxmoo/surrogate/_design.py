@@ -14,7 +14,7 @@ from jaxmoo._precision import bits
 from jaxmoo._tracing.arrays import Array, ArrayLike, namespace
 from jaxmoo._tracing.parts import as_part
 from jaxmoo._tracing.pytree import callable_pytree, pytree
-from jaxmoo.loop.kit import as_goals
+from jaxmoo.loop.kit import Constraints, as_goals
 from jaxmoo.scalarize import Scalarizer
 from jaxmoo.space import as_space
 from jaxmoo.surrogate._acquisition import Acquisition, AcquisitionFunction
@@ -22,7 +22,7 @@ from jaxmoo.surrogate._settings import Settings, as_budget, default_n_initial
 from jaxmoo.surrogate._state import State, start
 from jaxmoo.surrogate._trials import check_acquisition, checked_kernel
 
-_MOST_FEATURES = 128
+MOST_FEATURES = 128
 
 
 @pytree(tag="surrogate.Design", version=2)
@@ -43,7 +43,7 @@ def design(
     scalarize: Callable[[Any], Any] | None = None,
     batch: int = 1,
     minimize: ArrayLike = True,
-    constraints: int = 0,
+    constraints: Constraints = 0,
     noisy: bool = False,
     kernel: gp.Kernel | str | Callable[..., Any] = "matern52",
     acquisition: Acquisition | Callable[..., Any] | None = None,
@@ -55,7 +55,7 @@ def design(
     A step takes O(n^3) time for the n evaluations made so far, and stops growing at 512.
 
     Args:
-        bounds: `(low, high)` for each variable, or a dict of `jaxmoo.space` variables.
+        bounds: `(low, high)` for each variable, a dict of variables, or any other `jaxmoo.space`.
         objectives: Names, or a count.
         budget: The evaluations in all, at most 2,048. Failed ones and data from elsewhere count.
         n_initial: The evaluations before a model is used. By default 2 (D + 1), or half the budget
@@ -67,7 +67,8 @@ def design(
             from `jaxmoo.scalarize` follows the objectives' names and directions.
         batch: Points per proposal.
         minimize: One bool, or one per objective.
-        constraints: How many there are. The function then returns `(y, g)`, feasible at `g <= 0`.
+        constraints: A count or names. The function then returns `(y, g)`, feasible at `g <= 0`. Or
+            a dict from names to `(low, high)` limits, such as `jaxmoo.equal_to` gives.
         noisy: Whether evaluations are random. The front is then judged on posterior means, and a
             point may be evaluated again. `update` takes known standard errors as `noise=`.
         kernel: As for `gp.fit`. It sees the unit cube, with a column for each categorical choice.
@@ -85,9 +86,10 @@ def design(
     """
     space, goals = as_space(bounds), as_goals(objectives, minimize, constraints)
     budget = as_budget(budget)
-    if (n_features := space.n_features) > _MOST_FEATURES:
+    if (n_features := space.n_features) > MOST_FEATURES:
         raise ValueError(
-            f"bounds has {n_features:,} variables and choices, and the limit is {_MOST_FEATURES}."
+            f"bounds has {n_features:,} variables, choices and descriptors, and the limit is "
+            f"{MOST_FEATURES}."
         )
     if n_initial is None:
         n_initial = default_n_initial(space, budget)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from jaxmoo._inputs.checks import require
-from jaxmoo._inputs.names import Numbered
 from jaxmoo._inputs.tables import as_columns, as_table, column_names, labels_of
 from jaxmoo._tracing.arrays import Array, ArrayLike, is_traced, namespace
 from jaxmoo.surrogate._settings import Settings
@@ -29,7 +28,7 @@ def as_errors(
             raise ValueError("noise= is for random evaluations: give the design noisy=True.")
         if not design.models_objectives:
             raise ValueError("noise= is for the objectives, but this design models their score.")
-        constraints = Numbered([f"g{i + 1}" for i in range(g.shape[1])])
+        constraints = design.goals.constraint_names
         of_y, of_g = _split(noise, constraints, y.shape[1])
         errors = xp.hstack(
             [

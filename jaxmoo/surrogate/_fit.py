@@ -15,7 +15,7 @@ from jaxmoo.gp import inference, learned_values
 from jaxmoo.gp.inference import Hyperparameters
 from jaxmoo.gp.learning import Learned, LogNormal, Priors, Targets, Transformation, learn
 from jaxmoo.pareto.kernels import ranks
-from jaxmoo.surrogate._data import Data
+from jaxmoo.surrogate._data import FARTHEST, Data, excess
 from jaxmoo.surrogate._settings import Settings
 from jaxmoo.surrogate._sizes import MOST_MODELLED
 from jaxmoo.surrogate._warp import Warp, fit_warp
@@ -59,10 +59,10 @@ def modelled_rows(design: Settings, data: Data, n_rows: Array) -> Any:
     if len(data.unit) <= MOST_MODELLED:
         return slice(None)
     m, index = design.n_responses, jnp.arange(len(data.unit), dtype=jnp.int32)
-    excess = jnp.maximum(data.shares[m:] - data.zero[m:, None], 0).sum(axis=0)
+    beyond = jnp.maximum(excess(data.shares, m, data.zero, data.low), 0).sum(axis=0)
     points = all_minimized(data.shares[:m].T, ~jnp.isnan(data.shares).any(axis=0))
     fronts = jnp.where(
-        points.mask, ranks(dataclasses.replace(points, violation=excess)), len(index)
+        points.mask, ranks(dataclasses.replace(points, violation=beyond)), len(index)
     )
     fronts = jnp.where(index >= n_rows - MOST_MODELLED // 2, -1, fronts)
     shuffled = index * 1597 % 2584  # Fibonacci numbers, which spread any prefix evenly
@@ -166,6 +166,8 @@ def _columns(design: Settings, data: Data, rows: Any) -> _Column:
     is_response = jnp.arange(design.n_outputs) < design.n_responses
     has_limit = ~is_response | (design.reference is not None)
     lowest = jnp.where(has_limit, jnp.minimum(data.zero, 0), 0)
+    if data.low is not None:
+        lowest = jnp.minimum(lowest, jnp.where(is_response | (data.low <= -FARTHEST), 0, data.low))
     errors = None if data.errors is None else data.errors[:, rows]
     pessimism = jnp.where(is_response, _PESSIMISM, 0).astype(lowest.dtype)
     return _Column(data.shares[:, rows], errors, lowest, pessimism)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxmoo._numerics.control_flow import repeat
+from jaxmoo._numerics.control_flow import repeat, repeat_eagerly
 from jaxmoo._tracing.arrays import Array
 from jaxmoo.space import Space
 
@@ -42,14 +42,17 @@ class Climb(NamedTuple):
 
     def step(self, score: Callable[[jax.Array], jax.Array], space: Space) -> Self:
         """Score the points, keep the best, and move."""
-        snapped = space.snap(self.x)
+        snapped = space.repair(self.x)
         scores, pull_back = jax.vjp(score, snapped)
         [gradients] = pull_back(jnp.ones_like(scores))
-        higher, signs = scores > self.best_scores, jnp.sign(jnp.nan_to_num(gradients))
+        signs = jnp.sign(
+            space.along_rules(snapped, jnp.nan_to_num(gradients, posinf=1e30, neginf=-1e30))
+        )
+        higher, x = scores > self.best_scores, jnp.where(space.discrete[None], self.x, snapped)
         turned = signs * self.signs < 0
         sizes = jnp.minimum(self.sizes * jnp.where(turned, 0.4, 1.3).astype(signs.dtype), 0.2)
         return self._replace(
-            x=jnp.clip(self.x + signs * sizes, 0, 1),
+            x=jnp.clip(x + signs * sizes, 0, 1),
             sizes=sizes,
             signs=jnp.where(turned, 0, signs),
             best_x=jnp.where(higher[:, None], snapped, self.best_x),
@@ -67,6 +70,29 @@ class Climb(NamedTuple):
 def count_steps(n_rows: int, n_variables: int) -> int:
     """How long to climb. Among many rows a step costs more, and the samples start closer."""
     return 24 if n_rows <= 128 else min(8 + n_variables, 24)
+
+
+def sweep(
+    score: Callable[[jax.Array], jax.Array], space: Space, samples: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The samples and their scores. Between them they try each row of any table."""
+    if not (count := space.n_sweeps(len(samples))):
+        return samples, score(samples)
+
+    def step(i: Array, best: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        points = _swept(space, samples, i - 1)
+        return _better(best, (points, score(points)))
+
+    return repeat_eagerly(count + 1, step, (samples, jnp.full_like(samples[:, 0], -jnp.inf)))
+
+
+_swept = jax.jit(lambda space, samples, i: space.swept(samples, i))
+
+
+@jax.jit
+def _better(old: tuple[jax.Array, ...], new: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+    higher = new[1] > old[1]
+    return jnp.where(higher[:, None], new[0], old[0]), jnp.where(higher, new[1], old[1])
 
 
 def maximize(
@@ -104,28 +130,23 @@ def sample_around(space: Space, seen: jax.Array, parents: jax.Array, key: jax.Ar
     centres = seen[jnp.minimum(picked, len(seen) - 1)]
     # Each sample changes about three variables, by a hundredth of the range up to all of it.
     moved = centres + (2 * steps[:, :d] - 1) * 0.01 ** steps[:, -2:-1]
-    is_choice = jnp.array([[bool(kind.choices) for kind in space.kinds]])
+    is_choice = space.unordered[None]
     moved = jnp.where(is_choice, others[:, :d], moved)
     changes = changes[:, :d]
     chance = jnp.maximum(jnp.where(is_choice, 1 / d, 3 / d), changes.min(axis=1, keepdims=True))
-    local = jnp.where(changes <= chance, moved, centres)
+    local = space.nudged(key, centres, jnp.where(changes <= chance, moved, centres))
 
     # Lines through two efficient points follow the Pareto set, into its gaps and past its ends.
     first, second = jnp.split(centres, 2)
     along = (others[:_N_CHORDS, -1:] - 0.5) * (1 + 14 * others[:_N_CHORDS, -2:-1]) + 0.5
     chords = jnp.where(is_choice, first, first + along * (second - first))
-    return space.snap(jnp.clip(jnp.vstack([uniform, local, chords]), 0, 1))
+    return space.repair(jnp.vstack([space.spread(key, uniform), local, chords]))
 
 
 def best_unseen(space: Space, points: jax.Array, scores: jax.Array, seen: jax.Array) -> jax.Array:
-    """The best-scoring point that is not in `seen`, or failing that, an unseen grid point."""
-    # Add one more grid point than there are rows seen: one must be new, if the space has any.
-    levels = jnp.minimum(space.levels, len(seen) + 1).astype(jnp.int32)
-    rest, cells = jnp.arange(len(seen) + 1, dtype=jnp.int32), []
-    for count in levels:
-        cells.append(lax.rem(rest, count))
-        rest = lax.div(rest, count)
-    points = jnp.vstack([points, space.cell(jnp.stack(cells, axis=1), levels)])
+    """The best-scoring point that is not in `seen`, or failing that, any other."""
+    # With one more distinct point than there are rows seen, one must be new, if the space has any.
+    points = jnp.vstack([points, space.reserve(len(seen) + 1)])
     lowest = jnp.finfo(scores.dtype).min
     scores = jnp.concatenate([jnp.maximum(scores, lowest / 2), jnp.full(len(seen) + 1, lowest)])
 

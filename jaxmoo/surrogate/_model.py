@@ -46,7 +46,7 @@ def model(state: State) -> gp.Model:
     posterior, known, units = found
 
     names = design.goals.objectives if design.models_objectives else ("score",)
-    names = (*names, *(f"g{i + 1}" for i in range(design.goals.n_constraints)))
+    names = (*names, *design.goals.constraint_names)
     if xp is np and (empty := np.isnan(known.outputs).all(axis=1)).any():
         raise ValueError(f"state has no usable value of {names[empty.argmax()]} to model.")
     signs = xp.ones(len(names), np.float32)
@@ -56,7 +56,7 @@ def model(state: State) -> gp.Model:
     strength, lowest, centre, curvature = (xp.asarray(a, float) for a in known.warp)
     origin = signs * units.undo(lowest + xp.expm1(centre) / strength)
     slope = signs * xp.ldexp(units.span * xp.exp(centre) * curvature / strength, units.exponent)
-    space = design.space
+    space = design.space.without_rules()
     return gp.Model(
         kernel=design.kernel,
         columns=space.names if space.named else None,

@@ -25,6 +25,12 @@ def _log_cdf_tangent(tangent: jax.Array, value: jax.Array, z: jax.Array) -> jax.
 log_cdf.defjvps(_log_cdf_tangent)
 
 
+def log_between(low: jax.Array, high: jax.Array) -> jax.Array:
+    """The log chance that a standard normal lies between two limits, in either tail."""
+    far, near = log_cdf(jnp.stack([jnp.minimum(low, -high), jnp.minimum(high, -low)]))
+    return near + jnp.log(-jnp.expm1(jnp.minimum(far - near, -1e-7)))
+
+
 def log_standard_improvement(z: jax.Array) -> tuple[jax.Array, jax.Array]:
     """log E[max(z - Z, 0)] for a standard normal Z, and its derivative, without underflow.
 

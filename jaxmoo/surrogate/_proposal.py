@@ -69,10 +69,11 @@ _compiled = jax.jit(_next_points, static_argnames="size")
 def _plan(state: Any, pending: Pending | None, size: int) -> _Plan:
     design, n_committed = state.design, state.n_committed(pending)
     data = _steps.with_pending(as_data(design, state.rows, state.n_evaluations, size), pending)
-    n_points = jnp.minimum(design.space.levels.prod(), 2 * design.budget).astype(jnp.int32)
+    n_points = jnp.minimum(design.space.n_points, 2 * design.budget).astype(jnp.int32)
     unused = n_points - state.n_used_up - (n_committed - data.n)
     mask = state.proposal_mask(design.batch, unused, pending)
     ready = (data.n >= design.n_initial) & ((~jnp.isnan(data.shares)).sum(axis=1).min() >= 2)
+    ready &= (~data.outside & (jnp.arange(size, dtype=jnp.int32) < data.n)).any()
     return _Plan(data, n_committed, mask, mask.sum(dtype=jnp.int32), ready)
 
 
@@ -89,7 +90,7 @@ def _from_initial_design(
     points = jax.random.uniform(key, (_maximize.N_CANDIDATES, initial.shape[1]), initial.dtype)
     planned = jnp.where(row < len(initial), get(initial, row), points[0])
     order = -jnp.arange(len(points), dtype=initial.dtype)
-    return design.space.snap(points.at[0].set(planned)), order
+    return design.space.repair(design.space.spread(key, points.at[0].set(planned))), order
 
 
 @jax.jit

@@ -10,28 +10,20 @@ from jaxmoo._precision import bits
 from jaxmoo._precision.violations import total_violation
 from jaxmoo._tracing.arrays import Array, namespace, to_host
 from jaxmoo._tracing.pytree import pytree, static
-from jaxmoo.loop.kit import FrontResult, LeastViolating, as_plain, as_status, front_rows, lowest_row
+from jaxmoo.loop.kit import FrontResult, LeastViolating, as_plain, front_rows, lowest_row
 from jaxmoo.pareto import is_pareto_efficient
 from jaxmoo.surrogate._data import Evaluations, scale_exponents
 from jaxmoo.surrogate._reference import reported_reference
 from jaxmoo.surrogate._settings import Settings
 
 
-@pytree(tag="surrogate.Result")
+@pytree(tag="surrogate.Result", version=2)
 class Result(FrontResult):
     """The front, and every evaluation. If noisy, `front_y` holds posterior means.
 
     `fun` is then the score of those, or if only the score is modelled, its own posterior mean.
     """
 
-    evaluated_x: Any
-    """Every input, in order, in the form of `front_x`."""
-    evaluated_y: Array
-    """(N, M) every objective value, as it was given."""
-    evaluated_g: Array
-    """(N, C) every constraint value."""
-    failed: Array
-    """(N,) the evaluations that gave a NaN or an infinity."""
     minimize: Array
     """(M,) the directions."""
     reference: Array | None
@@ -54,7 +46,7 @@ class Result(FrontResult):
         return self.evaluated_g.shape[-1] > 0
 
     def remarks(self) -> list[str]:
-        lines = [f"- {self.failed.sum():,} evaluations failed"] if self.failed.any() else []
+        lines = super().remarks()
         if self.reference is not None and np.isfinite(self.reference).all():
             lines.append(f"- Reference point: {listing(f'{at:.6g}' for at in self.reference)}")
         if self.fun is not None and not np.isnan(self.fun):
@@ -63,16 +55,17 @@ class Result(FrontResult):
 
 
 def summarize(
-    design: Settings, status: Array, count: Array, rows: Evaluations, corrections: Array
+    fields: dict[str, Any], design: Settings, rows: Evaluations, corrections: Array
 ) -> Result:
-    """The result of one state or of a stack; a concrete one is in NumPy, at full precision."""
-    m, xp = design.n_targets, namespace(design, status, count, rows, corrections)
+    """The result of one state or of a stack; a concrete one is in NumPy, at full precision.
+
+    `fields` are those that all searches share.
+    """
+    m, xp = design.n_targets, namespace(design, fields, rows, corrections)
     if xp is np:
-        design, status, count, rows, corrections = to_host(
-            (design, status, count, rows, corrections)
-        )
-    minimize = design.goals.minimize
-    if xp is np and not status.ndim:
+        design, rows, corrections = to_host((design, rows, corrections))
+    minimize, count = design.goals.minimize, fields["n_evaluations"]
+    if xp is np and not count.ndim:
         rows = jax.tree.map(lambda a: a[:count], rows)
     x, y, outputs = rows.x, bits.unpack(rows.y), bits.unpack(rows.outputs)
     numbers = xp.broadcast_to(xp.arange(y.shape[-2], dtype=np.int32), y.shape[:-1])
@@ -83,7 +76,8 @@ def summarize(
     if design.noisy:
         front_y, estimates = _posterior_means(design, rows, corrections[..., : y.shape[-2], :])
         estimates = xp.where(succeeded[..., None], estimates, np.nan)
-    violation = xp.where(succeeded, total_violation(estimates[..., m:]), np.nan)
+    missed = xp.where(succeeded, total_violation(design.goals.excess(estimates[..., m:])), np.nan)
+    violation = xp.where(rows.outside, np.nan, missed)
     costs = xp.where(directions, front_y, -front_y)
     efficient = is_pareto_efficient(costs, violation=violation, keep_duplicates=not design.noisy)
 
@@ -95,7 +89,7 @@ def summarize(
     elif design.reference is not None:
         reference = bits.unpack(design.reference)
     else:
-        reference = reported_reference(costs, efficient, evaluated_rows & succeeded)
+        reference = reported_reference(costs, efficient, evaluated_rows & ~xp.isnan(violation))
         reference = xp.where(minimize, reference, -reference)
     nearest = None
     if design.goals.n_constraints:
@@ -103,9 +97,7 @@ def summarize(
         nearest = LeastViolating(_best_point(design, violation, x)[1], nearest_y, least)
     front_x, front_y = front_rows(x, front_y, efficient, minimize)
     return Result(
-        objectives=design.goals.objectives,
-        status=as_status(status),
-        n_evaluations=count[()],
+        **fields,
         front_x=design.space.from_numbers(bits.unpack(front_x)),
         front_y=front_y,
         least_violating=nearest,
@@ -113,7 +105,9 @@ def summarize(
         evaluated_y=y,
         evaluated_g=outputs[..., m:],
         failed=evaluated_rows & ~succeeded,
-        minimize=minimize,
+        violation=missed,
+        outside=rows.outside,
+        efficient=efficient,
         reference=reference,
         scores=scores,
         x=best_x,

@@ -19,7 +19,7 @@ from jaxmoo.surrogate._acquisition import (
     exploration,
 )
 from jaxmoo.surrogate._belief import Belief, believe
-from jaxmoo.surrogate._data import Data
+from jaxmoo.surrogate._data import Data, excess
 from jaxmoo.surrogate._failures import log_success
 from jaxmoo.surrogate._fit import Fit
 from jaxmoo.surrogate._reference import closing_in
@@ -67,13 +67,14 @@ def maximize(
             total = jax.nn.logsumexp(jax.vmap(given)(mean, prepared), axis=0)
         return total + log_success(design, data, unit)
 
-    violation = jnp.maximum(belief.outputs[m:] - belief.zero[m:, None], 0).sum(axis=0)
+    violation = jnp.maximum(excess(belief.outputs, m, belief.zero, belief.low), 0).sum(axis=0)
     nearest = belief.counted & (violation <= violation.min(where=belief.counted, initial=jnp.inf))
     parents = jnp.where(progress.front.any(), progress.front, nearest)
     samples = _maximize.sample_around(design.space, data.unit, parents, keys[2])
     screen, exact = (functools.partial(score, rule) for rule in (acquisition.screen, acquisition))
     n_steps = _maximize.count_steps(*data.unit.shape)
-    points, scores = _maximize.maximize(exact, design.space, samples, screen(samples), n_steps)
+    samples, rough = _maximize.sweep(screen, design.space, samples)
+    points, scores = _maximize.maximize(exact, design.space, samples, rough, n_steps)
     if not isinstance(acquisition, HypervolumeImprovement | SampledHypervolumeImprovement):
         return points, scores
 

@@ -131,4 +131,4 @@ def as_budget(budget: ArrayLike) -> int:
 
 def default_n_initial(space: Space, budget: int) -> int:
     """The default of `n_initial`."""
-    return max(min(2 * len(space.names) + 2, budget // 2), 1)
+    return max(min(2 * space.n_dimensions + 2, budget // 2), 1)

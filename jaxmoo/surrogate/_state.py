@@ -28,7 +28,7 @@ from jaxmoo.surrogate._sizes import call_with_size
 _NOTHING_PENDING = 16  # rows of padding, so that a search compiles once with or without any
 
 
-@pytree(tag="surrogate.State", version=3)
+@pytree(tag="surrogate.State", version=4)
 class State(kit.Search[_result.Result]):
     """A surrogate search under way. Read it with `jaxmoo.summarize`."""
 
@@ -41,6 +41,7 @@ class State(kit.Search[_result.Result]):
     n_used_up: Array  # distinct points that will not be proposed again
     fit: Fit
     told: Array | None = None
+    messages: kit.Messages | None = None
 
     def propose(self, pending: Pending | None = None) -> Proposal:
         design = self.design
@@ -55,19 +56,19 @@ class State(kit.Search[_result.Result]):
 
     def read(self, batch: Proposal, y: ArrayLike, noise: ArrayLike | None = None) -> Rows:
         design = self.design
-        points, (values, g, mask), valid = self.check_evaluations(batch, y)
+        points, (values, g, mask), valid, outside = self.check_evaluations(batch, y)
         in_bulk = batch.context is None and len(mask) > design.batch
         errors, sound = as_errors(design, noise, values, g, mask, in_bulk=in_bulk)
         if sound is not None:
             valid = sound if valid is None else valid & sound
-        rows = _as_rows(design, points, values, g, bits.pack(errors), mask)
+        rows = _as_rows(design, points, values, g, bits.pack(errors), mask, outside)
         return rows._replace(valid=valid).padded(design.batch)
 
     def tell(self, rows: Rows) -> Self:
         design, after = self.design, self.charge(rows)
         kept, n_new = _steps.record(design, self.rows, self.n_evaluations, rows.data, rows.mask)
         n_used_up = self.n_used_up + n_new
-        exhausted = n_used_up.astype(kept.unit.dtype) >= design.space.levels.prod()
+        exhausted = n_used_up.astype(kept.unit.dtype) >= design.space.n_points
         status = kit.next_status(after.status, {Status.EXHAUSTED: exhausted})
         return dataclasses.replace(after, status=status, rows=kept, n_used_up=n_used_up)
 
@@ -85,7 +86,7 @@ class State(kit.Search[_result.Result]):
 
     def summarize(self) -> _result.Result:
         return _result.summarize(
-            self.design, self.status, self.n_evaluations, self.rows, self.fit.corrections
+            kit.common_fields(self), self.design, self.rows, self.fit.corrections
         )
 
     def evidence(self) -> Any:
@@ -158,7 +159,7 @@ def _start(design: Settings, key: Array) -> State:
         design.n_targets + design.goals.n_constraints,
         design.n_outputs,
     )
-    blanks = (bits.pack(jnp.full((size, width), jnp.nan, dtype)) for width in widths)
+    x, y, outputs, errors = (bits.pack(jnp.full((size, width), jnp.nan, dtype)) for width in widths)
     initial_key, key = jax.random.split(key)
     return State(
         design=design,
@@ -166,10 +167,11 @@ def _start(design: Settings, key: Array) -> State:
         status=jnp.int32(Status.RUNNING),
         n_evaluations=jnp.int32(0),
         initial=sampling.latin_hypercube(initial_key, design.n_initial, d).astype(dtype),
-        rows=Evaluations(jnp.zeros((size, d), dtype), *blanks),
+        rows=Evaluations(jnp.zeros((size, d), dtype), x, y, outputs, errors, jnp.zeros(size, bool)),
         n_used_up=jnp.int32(0),
         fit=_fit.initial_fit(design),
         told=kit.no_receipts(size),
+        messages=kit.Messages.blank(size),
     )
 
 
@@ -182,13 +184,13 @@ def _refit(state: State, n_before: Array, size: int) -> Fit:
 
 
 def _as_rows(
-    design: Settings, points: Coded, y: Array, g: Array, errors: Array, mask: Array
+    design: Settings, points: Coded, y: Array, g: Array, errors: Array, mask: Array, outside: Any
 ) -> Rows:
     """Evaluations in the form that `State.tell` takes."""
     outputs = [bits.pack(part) for part in (design.targets(y), g)]
-    return Rows(
-        Evaluations(*points, bits.pack(y), namespace(outputs).hstack(outputs), errors), mask
-    )
+    outside = np.zeros(len(mask), bool) if outside is None else outside
+    words = bits.pack(y), namespace(outputs).hstack(outputs), errors
+    return Rows(Evaluations(*points, *words, outside), mask)
 
 
 def _replay(saved: Any, design: Settings) -> Any:
@@ -197,14 +199,16 @@ def _replay(saved: Any, design: Settings) -> Any:
     told = np.array(state.told)
     told[: len(saved.told)] = saved.told
     initial = saved.initial if saved.initial.shape == state.initial.shape else state.initial
-    state = dataclasses.replace(state, key=saved.key, initial=initial, told=told)
+    messages = kit.Messages.blank(design.budget).added(saved.messages.listed())
+    state = dataclasses.replace(state, key=saved.key, initial=initial, told=told, messages=messages)
     x, y, g = saved.evidence()
     if len(x):
         points, mask = Coded(np.asarray(saved.rows.unit)[: len(x)], x), np.ones(len(x), bool)
         errors: Array = np.asarray(saved.rows.errors)[: len(x)]
         if errors.shape[1] != design.n_outputs:
             errors = bits.pack(np.full((len(x), design.n_outputs), np.nan))
-        rows = _as_rows(design, points, bits.unpack(y), bits.unpack(g), errors, mask)
+        outside = np.asarray(saved.rows.outside)[: len(x)]
+        rows = _as_rows(design, points, bits.unpack(y), bits.unpack(g), errors, mask, outside)
         state = state.absorb(rows.padded(design.batch))
     ended = int(saved.status) == Status.INVALID_INPUT
     return dataclasses.replace(state, status=saved.status) if ended else state

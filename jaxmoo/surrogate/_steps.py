@@ -6,7 +6,7 @@ from jax import lax
 
 from jaxmoo._precision import bits
 from jaxmoo._tracing.arrays import Array
-from jaxmoo.loop import Pending
+from jaxmoo.loop import Pending, kit
 from jaxmoo.surrogate import _fit, _maximize
 from jaxmoo.surrogate._data import Data, Evaluations, as_data
 from jaxmoo.surrogate._fit import Fit
@@ -20,9 +20,8 @@ def record(
 
     A point is used up if it will not be proposed again. In a noisy search only a failure is.
     """
-    slots = _slots(n, mask, design.budget)
-    rows = jax.tree.map(lambda old, new: old.at[slots].set(new, mode="drop"), rows, new)
-    spent = ~jnp.all(bits.are_finite(rows.outputs), axis=1) | (not design.noisy)
+    slots, rows = kit.slots_after(n, mask, design.budget), kit.appended(rows, n, new, mask)
+    spent = (~jnp.all(bits.are_finite(rows.outputs), axis=1) | (not design.noisy)) & ~rows.outside
     earlier = (jnp.arange(design.budget, dtype=jnp.int32)[None] < slots[:, None]) & spent[None]
     repeats = (_maximize.same_point(new.unit, rows.unit) & earlier).any(axis=1)
     first = mask & spent[jnp.minimum(slots, design.budget - 1)] & ~repeats
@@ -42,10 +41,4 @@ def with_pending(data: Data, pending: Pending | None) -> Data:
     """The data, with the pending points in the rows after the evaluated ones."""
     if pending is None:
         return data
-    slots = _slots(data.n, pending.mask, len(data.unit))
-    return data._replace(unit=data.unit.at[slots].set(pending.points, mode="drop"))
-
-
-def _slots(start: Array, mask: Array, size: int) -> jax.Array:
-    """Consecutive indices from `start` for the marked rows, and `size` for the others."""
-    return jnp.where(mask, start + jnp.cumsum(mask, dtype=jnp.int32) - 1, size)
+    return data._replace(unit=kit.appended(data.unit, data.n, pending.points, pending.mask))

@@ -6,12 +6,14 @@ import numpy as np
 
 from jaxmoo import gp
 from jaxmoo._precision import bits, exact
+from jaxmoo._precision.violations import total_violation
 from jaxmoo._tracing.tags import Fields, Record, fields_of, in_format_2, retire, upgrade
 from jaxmoo.loop import kit
 from jaxmoo.surrogate._acquisition import former_acquisition
 from jaxmoo.surrogate._data import Evaluations
 from jaxmoo.surrogate._design import Design
 from jaxmoo.surrogate._fit import NO_WARP, Fit
+from jaxmoo.surrogate._result import Result
 from jaxmoo.surrogate._state import State
 
 retire("surrogate.Rows")
@@ -51,13 +53,14 @@ def _with_words(old: Fields) -> Fields:
     corrections = np.ldexp(np.asarray(old.pop("corrections")), -exponents)
     fit = Fit(old.pop("hyperparameters"), None, _UNSET, _UNSET, corrections)
     return old | {
-        "rows": Evaluations(rows.unit, x, _words(rows.y), outputs, _UNSET),
+        "rows": Evaluations(rows.unit, x, _words(rows.y), outputs, _UNSET, _UNSET),
         "fit": fit,
         "told": kit.no_receipts(design.budget, np.shape(old["status"])),
     }
 
 
 upgrade(Evaluations, version=1)(lambda old: old | {"errors": _UNSET})
+upgrade(Evaluations, version=2)(lambda old: old | {"outside": _UNSET})
 upgrade(Fit, version=1)(lambda old: old | {"strength": _UNSET, "n": _UNSET})
 
 
@@ -69,6 +72,31 @@ def _with_errors_and_warps(old: Fields) -> Fields:
         "rows": rows._replace(errors=bits.pack(np.full(rows.outputs.shape[:-1], np.nan))),
         "fit": fit._replace(strength=strength, n=old["n_evaluations"]),
     }
+
+
+@upgrade(State, version=3)
+def _with_messages(old: Fields) -> Fields:
+    rows = old["rows"]
+    return old | {
+        "rows": rows._replace(outside=np.zeros(rows.unit.shape[:-1], bool)),
+        "messages": kit.Messages.blank(old["design"].budget, np.shape(old["status"])),
+    }
+
+
+@upgrade(Result, version=1)
+def _with_standing(old: Fields) -> Fields:
+    failed, front_y = np.asarray(old["failed"]), np.asarray(old["front_y"])
+    efficient = ~np.isnan(front_y[..., 0])
+    if efficient.shape != failed.shape or (failed.ndim == 1 and efficient.all()):
+
+        def points(x: Any) -> list[str]:
+            columns = x.values() if isinstance(x, dict) else np.asarray(x).T
+            return list(map(repr, zip(*columns, strict=True)))
+
+        efficient = np.isin(points(old["evaluated_x"]), points(old["front_x"])) & ~failed
+    violation = total_violation(np.asarray(old["evaluated_g"]))
+    violation = np.where(failed | np.isnan(old["evaluated_y"]).any(axis=-1), np.nan, violation)
+    return old | {"violation": violation, "outside": np.zeros_like(failed), "efficient": efficient}
 
 
 def _words(parts: Any) -> Any:

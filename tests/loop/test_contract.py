@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import jaxmoo
 from examples.own_algorithm import DifferentialEvolution
-from jaxmoo import Status, evolution, loop, problems, scalarize, surrogate
+from jaxmoo import Status, evolution, loop, problems, scalarize, space, surrogate
 from jaxmoo.loop import files
 from tests.instances import simulate_six, six_alternatives
 from tests.platforms import assert_lowers
@@ -40,11 +40,36 @@ def evolved(algorithm, **options):
     return Case(design, (5.0, 6.0), noisy_schaffer, tolerance=1e-3)
 
 
+def on_a_line(key, x):
+    """The second variable is conditional, and the constraint is an equality."""
+    y = noisy_schaffer(key, (x["a"] + jnp.where(x["on"], x["b"], 0))[:, None])
+    return y, x["a"][:, None]
+
+
+@functools.cache
+def ruled():
+    variables = {"a": (-4, 4), "on": space.boolean(), "b": space.real(0, 2, when={"on": True})}
+    return space.define(variables, where=space.linear({"a": 1, "b": 2}, high=3))
+
+
 CASES = {
     "NSGA-II": evolved(evolution.nsga2, archive=10),
     "NSGA-III": evolved(evolution.nsga3),
     "front only": evolved(evolution.front_only),
     "age and fitness": evolved(evolution.age_fitness),
+    "rules and a journal": Case(
+        lambda tolerance: evolution.nsga2(
+            ruled(),
+            2,
+            budget=30,
+            population=8,
+            constraints={"near": jaxmoo.equal_to(0, tolerance=tolerance)},
+            keep_evaluations=True,
+        ),
+        (2.0, 3.0),
+        on_a_line,
+        tolerance=1e-3,
+    ),
     "own algorithm": Case(
         lambda high: loop.design(DifferentialEvolution(8), [(-4, high)], 2, budget=60, archive=10),
         (5.0, 6.0),

@@ -131,9 +131,11 @@ def _(found, a):
             assert (row, found.clear[index]) == (-1, False)
 
 
-@oracle("pareto.choose", costs=ANY_ROWS, weights={"number"})
+@oracle("pareto.choose", costs=ANY_ROWS, weights={"number"}, aspiration={"number"})
 def _(found, a):
     rows, scaled = scaled_front(a.costs)
+    if a.aspiration is not None:
+        scaled = (a.costs[rows] - a.aspiration) / np.ptp(a.costs[rows], axis=0)[None]
     assert found == rows[(scaled * a.weights).max(axis=1).argmin()]
 
 

@@ -23,8 +23,13 @@ def _(found, a):
     close(jaxmoo.summarize(found).mean[a.x], a.y, atol=1e-6)
 
 
-@oracle("run", "run_python", until=NUMBER | POSITIVE, checkpoint=NAME)
+@oracle(
+    "run", "run_python", until=NUMBER | POSITIVE, checkpoint=NAME, timeout=NUMBER, workers=NUMBER
+)
 def _(found, a):
+    if getattr(a, "workers", None):  # each proposal then allows for those under way
+        assert a.until <= found.n_evaluations < a.until + a.state.design.batch
+        return
     # It pauses after the first batch that reaches the count, unless it stops before.
     state = a.state
     while state.n_evaluations < min(a.until, 10**6) and state.status == Status.RUNNING:
@@ -50,6 +55,35 @@ def _(found, a):
 @oracle("space.real", "space.integer", low=ANY_NUMBER, high=POSITIVE)
 def _(found, a):
     assert (found.low, found.high) == (a.low, a.high)
+
+
+@oracle("space.linear", low={"negative"}, high=POSITIVE)
+def _(found, a):
+    assert (found.low, found.high) == (a.low, a.high)
+
+
+@oracle("space.define", variables={"one row"})
+def _(found, a):
+    close(exact.join(found.ends), a.variables)
+
+
+@oracle("equal_to", value=ANY_NUMBER, tolerance=POSITIVE)
+def _(found, a):
+    assert found == (a.value - a.tolerance, a.value + a.tolerance)
+
+
+@oracle(
+    "optimize",
+    bounds={"one row"},
+    objectives=NAME,
+    checkpoint=NAME,
+    workers=NUMBER,
+    patience=NUMBER,
+    timeout=POSITIVE,
+)
+def _(found, a):
+    assert found.status == (Status.BUDGET if a.timeout else Status.TIMEOUT)
+    close(found.evaluated_y, np.sin(found.evaluated_x).reshape(found.evaluated_y.shape))
 
 
 @oracle(

@@ -2,6 +2,7 @@ import itertools
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -96,3 +97,14 @@ def test_under_jit_and_vmap():
 def test_a_far_row_does_not_hide_the_shortest_move(dtype, far):
     costs = np.array([[0, 4], [4, 0], [5, 6], [far, far]], dtype)
     assert list(pareto.improvement_direction(costs)[2]) == [-1, -2]
+
+
+def test_an_aspiration_is_met_if_it_can_be_and_is_otherwise_missed_least():
+    t = np.linspace(0, 1, 101)
+    frame = pd.DataFrame({"cost": 1e9 + 100 * t, "gain": t**2, "same": 1.0})
+    hoped = {"same": 0, "gain": 0.25, "cost": 1e9 + 50}
+    assert pareto.choose(frame, minimize=[True, False, True], aspiration=hoped) == 50
+    for cost, gain in np.random.default_rng(0).uniform(-0.5, 1.5, (20, 2)):
+        hoped = {"cost": 1e9 + 100 * cost, "gain": gain, "same": 5}
+        found = pareto.choose(frame, [1, 3, 1], [True, False, True], aspiration=hoped)
+        assert found == np.maximum(t - cost, 3 * (gain - t**2)).argmin()

@@ -1,0 +1,58 @@
+"""The usual operators for booleans and permutations, and one for the rows of a table."""
+
+import jax
+import jax.numpy as jnp
+
+from jaxmoo._numerics.draws import quick_uniform
+from jaxmoo.space import Structured, Table, permutations
+
+
+def varied(
+    key: jax.Array,
+    space: Structured,
+    parents: tuple[jax.Array, jax.Array],
+    children: jax.Array,
+    inherited: jax.Array,
+    mutates: jax.Array,
+) -> jax.Array:
+    """The (B, D) children, with these kinds of variable bred in their own ways.
+
+    `inherited` has each column from one of the parents, and `mutates` marks those that mutate.
+    """
+    tables, is_boolean = dict(space.with_tables()), space.of_columns(lambda g: g.role == "boolean")
+    children = jnp.where(is_boolean[None], jnp.where(mutates, 1 - inherited, inherited), children)
+    for group in (group for group in space.groups if group.role in ("permutation", "table")):
+        n = group.size or len(tables[group])
+        mothers, fathers = (jnp.clip(one[:, group.columns] * n, 0, n - 1) for one in parents)
+        mothers, fathers = mothers.astype(jnp.int32), fathers.astype(jnp.int32)
+        draws = quick_uniform(jax.random.fold_in(key, group.start), (len(children), 6))
+        mutant = mutates[:, group.columns].any(axis=1, keepdims=True)
+        if group.role == "table":
+            mutant |= draws[:, 4:5] < 1 / len(space.groups)  # it stands for several descriptors
+            child = _near_row(tables[group], draws, mothers, fathers, mutant)
+        else:
+            child = _new_order(draws, mothers, fathers, mutant)
+        children = children.at[:, group.columns].set((child.astype(children.dtype) + 0.5) / n)
+    return children
+
+
+def _new_order(
+    draws: jax.Array, mothers: jax.Array, fathers: jax.Array, mutant: jax.Array
+) -> jax.Array:
+    crossed = permutations.order_crossover(draws[:, :2], mothers, fathers)
+    child = jnp.where(draws[:, 2:3] < 0.5, crossed, mothers)
+    is_copy = (child == mothers).all(axis=1) | (child == fathers).all(axis=1)
+    return jnp.where(mutant | is_copy[:, None], permutations.rearranged(draws[:, 3:], child), child)
+
+
+def _near_row(
+    table: Table, draws: jax.Array, mothers: jax.Array, fathers: jax.Array, mutant: jax.Array
+) -> jax.Array:
+    """A row near the line through the parents; for a mutant, some way towards a random one."""
+    features, draws = jnp.asarray(table.features), draws.astype(table.features.dtype)
+    mother, father = features[mothers[:, 0]], features[fathers[:, 0]]
+    stranger = features[(draws[:, 0] * len(table)).astype(jnp.int32)]
+    target = mother + (1.5 * draws[:, 1:2] - 0.25) * (father - mother)
+    target += jnp.where(mutant, draws[:, 2:3] ** 2, 0) * (stranger - target)
+    found = table.nearest(target, jnp.hstack([mothers, fathers]))[:, None].astype(jnp.int32)
+    return jnp.where(mutant | (draws[:, 3:4] < 0.5) & (mothers != fathers), found, mothers)
