@@ -25,24 +25,26 @@ def varied(
         n = group.size or len(tables[group])
         mothers, fathers = (jnp.clip(one[:, group.columns] * n, 0, n - 1) for one in parents)
         mothers, fathers = mothers.astype(jnp.int32), fathers.astype(jnp.int32)
-        draws = quick_uniform(jax.random.fold_in(key, group.start), (len(children), 6))
+        draws = quick_uniform(jax.random.fold_in(key, group.start), (len(children), 7))
         mutant = mutates[:, group.columns].any(axis=1, keepdims=True)
+        # Each of these variables is the one that has to change in its share of the children.
+        due = draws[:, 6:] < 1 / len(space.groups)
         if group.role == "table":
-            mutant |= draws[:, 4:5] < 1 / len(space.groups)  # it stands for several descriptors
-            child = _near_row(tables[group], draws, mothers, fathers, mutant)
+            child = _near_row(tables[group], draws, mothers, fathers, mutant | due)
         else:
-            child = _new_order(draws, mothers, fathers, mutant)
+            child = _new_order(draws, mothers, fathers, mutant, due)
         children = children.at[:, group.columns].set((child.astype(children.dtype) + 0.5) / n)
     return children
 
 
 def _new_order(
-    draws: jax.Array, mothers: jax.Array, fathers: jax.Array, mutant: jax.Array
+    draws: jax.Array, mothers: jax.Array, fathers: jax.Array, mutant: jax.Array, due: jax.Array
 ) -> jax.Array:
     crossed = permutations.order_crossover(draws[:, :2], mothers, fathers)
     child = jnp.where(draws[:, 2:3] < 0.5, crossed, mothers)
     is_copy = (child == mothers).all(axis=1) | (child == fathers).all(axis=1)
-    return jnp.where(mutant | is_copy[:, None], permutations.rearranged(draws[:, 3:], child), child)
+    moved = permutations.rearranged(draws[:, 3:6], child)
+    return jnp.where(mutant | due & is_copy[:, None], moved, child)
 
 
 def _near_row(

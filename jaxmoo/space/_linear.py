@@ -71,9 +71,18 @@ class Polytope:
     discrete: tuple[bool, ...] = static()
     words: Array  # (R, K + 2, 2) the matrix, low and high, as `bits.pack` gives
     exact: Array  # (R,) whether sums of whole offsets, and of ranges, need no rounding
-    origin: Array  # (K,) the low ends
-    span: Array
+    ranges: Array  # (2, K, 2) likewise, the low ends and the spans
     blur: Array  # (K,) by how much a logarithmic scale multiplies the rounding of an offset
+
+    @property
+    def origin(self) -> Array:
+        """(K,) the low ends."""
+        return bits.unpack(self.ranges[0])
+
+    @property
+    def span(self) -> Array:
+        """(K,) the largest offsets."""
+        return bits.unpack(self.ranges[1])
 
     def box(self, active: Array) -> Box:
         """The limits of (B, K) columns. An inactive one is held where its value is 0."""

@@ -30,9 +30,11 @@ def as_polytope(rules: Sequence[Linear], space: Structured) -> tuple[Polytope, n
         table = _with_implied_equalities(table, span)
     logs = np.array([space.kinds[i].log and not space.discrete[i] for i in columns])
     blur = 1 + np.log(np.where(logs, last, 1) / np.where(logs, origin, 1)).round(3)
-    arrays = (array.astype(space.ends.dtype) for array in (origin, span, blur))
     static = tuple(columns.tolist()), tuple(discrete.tolist())
-    return Polytope(*static, bits.pack(table), is_exact, *arrays), witness
+    ranges = bits.pack(np.stack([origin, span]))
+    return Polytope(
+        *static, bits.pack(table), is_exact, ranges, blur.astype(space.ends.dtype)
+    ), witness
 
 
 def _as_row(rule: Linear, space: Structured) -> np.ndarray:
