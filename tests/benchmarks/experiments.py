@@ -87,24 +87,24 @@ def mixtures():
         first, later = seconds(functools.partial(solve, design, f, 0))
         results = [solve(design, f, seed) for seed in SEEDS]
         volumes = [
-            moocore.hypervolume(one.front_y, reference) if len(one.front_y) else 0
+            moocore.hypervolume(one.front_y, ref=reference) if len(one.front_y) else 0
             for one in results
         ]
-        gap = 1 - np.median(volumes) / moocore.hypervolume(front, reference)
+        gap = 1 - np.median(volumes) / moocore.hypervolume(front, ref=reference)
         broken = sum((one.violation > 0).sum() for one in results)
         row(name, f"{gap:.3f}", f"{broken} of {40 * len(SEEDS)}", ms(later / 40), f"{first:.0f}")
 
 
 def in_pymoo(f, n, budget, seed, is_order):
     from pymoo.algorithms.moo.nsga2 import NSGA2
+    from pymoo.core.problem import Problem
     from pymoo.operators.crossover import ox, pntx
     from pymoo.operators.mutation import bitflip, inversion
     from pymoo.operators.sampling import rnd
     from pymoo.optimize import minimize
-    from pymoo.problems.functional import Problem
 
     class Batched(Problem):
-        def _evaluate(self, x, out):
+        def _evaluate(self, x, out, *args, **kwargs):
             out["F"] = f(x)
 
     parts = rnd.BinaryRandomSampling(), pntx.TwoPointCrossover(), bitflip.BitflipMutation()
@@ -140,7 +140,7 @@ def discrete():
             functools.partial(in_pymoo, f, variable.size, budget, is_order=f is tours),
         )
         volumes = [
-            [moocore.hypervolume(run(seed), reference) for seed in SEEDS[:5]] for run in runs
+            [moocore.hypervolume(run(seed), ref=reference) for seed in SEEDS[:5]] for run in runs
         ]
         times = [seconds(functools.partial(run, 0))[1] for run in runs]
         row(name, *(f"{np.median(v):.4g}" for v in volumes), *(f"{t:.2f}" for t in times))
