@@ -6,6 +6,8 @@ import jax.numpy as jnp
 from jaxmoo._numerics.draws import quick_uniform
 from jaxmoo.space import Structured, Table, permutations
 
+_CROSSING = 0.25  # the share of children whose booleans cross; more would starve the front's ends
+
 
 def varied(
     key: jax.Array,
@@ -20,7 +22,9 @@ def varied(
     `inherited` has each column from one of the parents, and `mutates` marks those that mutate.
     """
     tables, is_boolean = dict(space.with_tables()), space.of_columns(lambda g: g.role == "boolean")
-    children = jnp.where(is_boolean[None], jnp.where(mutates, 1 - inherited, inherited), children)
+    if is_boolean.any():
+        bits = _new_booleans(key, parents, inherited, mutates)
+        children = jnp.where(is_boolean[None], bits, children)
     for group in (group for group in space.groups if group.role in ("permutation", "table")):
         n = group.size or len(tables[group])
         mothers, fathers = (jnp.clip(one[:, group.columns] * n, 0, n - 1) for one in parents)
@@ -35,6 +39,20 @@ def varied(
             child = _new_order(draws, mothers, fathers, mutant, due)
         children = children.at[:, group.columns].set((child.astype(children.dtype) + 0.5) / n)
     return children
+
+
+def _new_booleans(
+    key: jax.Array, parents: tuple[jax.Array, ...], inherited: jax.Array, mutates: jax.Array
+) -> jax.Array:
+    """Every column as a boolean. A child that would only repeat a parent has one more flip."""
+    n, d = inherited.shape
+    crossing, pick = quick_uniform(jax.random.fold_in(key, d), (2, n, 1))
+    bits = (jnp.where(crossing < _CROSSING, inherited, parents[0]) > 0.5) ^ mutates
+    first, second = ((bits == (parent > 0.5)).all(axis=1, keepdims=True) for parent in parents)
+    bits ^= (first | second) & (
+        (pick * d).astype(jnp.int32) == jnp.arange(d, dtype=jnp.int32)[None]
+    )
+    return bits.astype(inherited.dtype)
 
 
 def _new_order(

@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from jaxmoo.loop._jobs import Job
 from jaxmoo.loop._protocol import Proposal, State
 from jaxmoo.loop._tickets import with_receipt
 from jaxmoo.loop._workers import Outcome
+
+_MOMENT = 0.05  # seconds
 
 
 class Ledger:
@@ -39,11 +42,11 @@ class Ledger:
         self._unsaved: list[Job] = []  # the jobs that the file's state does not wholly hold
         self._view: tuple[State[Any], dict[Job, np.ndarray]] | None = None
         self._n_slots = self._n_reports = self._n_viewed = self._n_saved = 0
-        self._lock, self._busy = threading.RLock(), True
+        self._lock, self._written_at = threading.RLock(), time.monotonic()
         self.fault: tuple[BaseException, Proposal, Any] | None = None
         """The first error that must end the run, with its batch and any values."""
         if file is not None and file.under_way:
-            like = self._proposal(None)
+            like = self._proposal(state, [])
             self._jobs = [Job.from_note(note, like, calls) for note in file.under_way]
             self._unsaved, self._n_reports = list(self._jobs), 1
 
@@ -69,7 +72,7 @@ class Ledger:
         return None if job is None else (job, job.waiting.pop())
 
     def report(self, job: Job, part: int, outcome: Outcome) -> None:
-        """Take the outcome of a call. If the driver is at work, the file gets it meanwhile."""
+        """Take the outcome of a call. The file gets it at once, since telling it may compile."""
         value, message, error = outcome
         try:
             if error is not None:
@@ -86,18 +89,11 @@ class Ledger:
         with self._lock:
             job.finish(part, outcome)
             self._n_reports += 1
-            if self._file and self._busy and threading.get_ident() != self._file.owner:
-                with contextlib.suppress(OSError):  # the driver's own write will raise it
+            # A quick call of the driver's own is not worth a second write.
+            quick = time.monotonic() - self._written_at < _MOMENT
+            if self._file and not (quick and threading.get_ident() == self._file.owner):
+                with contextlib.suppress(Exception):  # the write in `settle` will raise it
                     self._write(self._saved)
-
-    @contextlib.contextmanager
-    def waiting(self) -> Iterator[None]:
-        """While the driver only waits, it is as quick to save an outcome as any other thread."""
-        self._busy = False
-        try:
-            yield
-        finally:
-            self._busy = True
 
     def settle(self) -> None:
         """Tell the proposals that are whole, and save."""
@@ -109,15 +105,10 @@ class Ledger:
         if self._file is not None and self._n_saved != self._n_reports:
             self._save()
 
-    def receipted(self) -> State[Any]:
-        """The state, with this run's proposals marked as told."""
-        if (state := self.state) is self._start:
-            return state
-        return _lineage.inherit(self._saved, with_receipt(self._start, state, self._n_slots))
-
     def finish(self) -> State[Any]:
         """The last state. It descends from the one in the file."""
-        return self._saved if self._file and self._n_saved == self._n_reports else self.receipted()
+        is_saved = self._file and self._n_saved == self._n_reports
+        return self._saved if is_saved else self._receipted(self.state)
 
     def rescue(self, error: BaseException) -> None:
         """Save what was evaluated, and attach the state and any unrecorded batch to `error`."""
@@ -133,6 +124,12 @@ class Ledger:
             unfinished[begun[0].waiting] = False
             batch = begun[0].only(unfinished) if unfinished.any() else None
         hand_over(error, self.finish(), batch, y)
+
+    def _receipted(self, state: State[Any]) -> State[Any]:
+        """The state, with this run's proposals marked as told."""
+        if state is self._start:
+            return state
+        return _lineage.inherit(self._saved, with_receipt(self._start, state, self._n_slots))
 
     def _tell(self, job: Job) -> None:
         others = [other for other in self._jobs if other is not job]
@@ -168,7 +165,7 @@ class Ledger:
         count, n_pending = int(state.n_evaluations), sum(len(batch.mask) for batch in pending)
         if count + n_pending >= limit:
             return None
-        batch = self._proposal(pending)
+        batch = self._proposal(state, pending)
         if not len(batch.mask):
             return None
         job = Job(batch, self._calls, count, n_pending + np.arange(len(batch.mask)))
@@ -177,17 +174,15 @@ class Ledger:
             self._unsaved += [job] if self._file else []
         return job
 
-    def _proposal(self, pending: list[Proposal] | None) -> Proposal:
-        marked = [dataclasses.replace(batch, untouched=True) for batch in pending or ()]
-        proposal = self.state.propose(as_pending(self._base, marked) if marked else None)
+    def _proposal(self, state: State[Any], pending: list[Proposal]) -> Proposal:
+        marked = [dataclasses.replace(batch, untouched=True) for batch in pending]
+        proposal = state.propose(as_pending(state, marked))
         self._n_slots = len(proposal.mask)
         return rows_that_count(proposal)
 
     def _save(self) -> None:
-        while True:  # until no outcome has come in between the two
-            n_reports, (_, held), state = self._n_reports, self._viewed(), self.receipted()
-            if n_reports == self._n_reports:
-                break
+        (view, held), n_reports = self._viewed(), self._n_viewed
+        state = self._receipted(view)
         with self._lock:
             for job in held:
                 job.saved = held[job]
@@ -200,3 +195,4 @@ class Ledger:
         assert self._file is not None
         self._file.under_way = [job.as_note() for job in self._unsaved]
         self._file.save(state)
+        self._written_at = time.monotonic()

@@ -191,8 +191,7 @@ def _advance(
         if not pool.n_running or not ledger.is_running:
             break
         bar.show(ledger)
-        with ledger.waiting():
-            pool.wait()
+        pool.wait()
     if ledger.fault is not None:
         raise ledger.fault[0]
     return paused if ledger.is_running else None

@@ -61,7 +61,7 @@ class Structured(Space):
 
     @property
     def n_dimensions(self) -> int:
-        return len(self.names) + sum(min(len(table.names), 8) // 3 for table in self.tables)
+        return len(self.names) + sum(min(len(table.names), 8) // 4 for table in self.tables)
 
     @property
     def n_features(self) -> int:

@@ -159,12 +159,14 @@ def _as_column(values: Any, name: str) -> _Column:
 
 
 def _as_text(values: Any, name: str) -> _Column:
-    indices: dict[Any, int] = {}
-    try:
-        codes = [indices.setdefault(entry, len(indices)) for entry in _entries(values)]
-    except TypeError:
-        raise TypeError(f"The column {name} must hold one number or text in each row.") from None
-    return np.array(codes, np.int32), Labels(tuple(indices))
+    entries = _entries(values)
+    if not all(isinstance(entry, Hashable) for entry in entries):
+        raise TypeError(f"The column {name} of frame must hold one number or text in each row.")
+    # Names keep their positions. Other text is sorted, so that like tables share compiled code.
+    labels = list(dict.fromkeys(entries))
+    labels = labels if len(labels) == len(entries) else sorted(labels, key=str)
+    indices = {label: i for i, label in enumerate(labels)}
+    return np.array([indices[entry] for entry in entries], np.int32), Labels(tuple(labels))
 
 
 def _entries(values: Any) -> list[Any]:

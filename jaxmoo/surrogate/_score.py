@@ -75,7 +75,8 @@ def maximize(
     n_steps = _maximize.count_steps(*data.unit.shape)
     samples, rough = _maximize.sweep(screen, design.space, samples)
     points, scores = _maximize.maximize(exact, design.space, samples, rough, n_steps)
-    if not isinstance(acquisition, HypervolumeImprovement | SampledHypervolumeImprovement):
+    follows_volume = isinstance(acquisition, HypervolumeImprovement | SampledHypervolumeImprovement)
+    if not follows_volume or design.space.n_sweeps(1):  # a sweep leaves no chords
         return points, scores
 
     # A model that is too sure hides a piece of the front. A probe doubts it, but only along the

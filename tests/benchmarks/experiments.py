@@ -120,11 +120,17 @@ def discrete():
     rng, budget = np.random.default_rng(0), sized(20_000, smoke=200)
     cities, worth = rng.random((2, 40, 2)), rng.random((100, 2))
 
+    pairs = rng.normal(size=(2, 60, 60)) * (rng.random((2, 60, 60)) < 0.2)
+
+    def quadratic(x):
+        return np.einsum("bi,mij,bj->bm", x * 1.0, pairs, x * 1.0, optimize=True)
+
     def tours(x):
         return np.linalg.norm(cities[:, x] - cities[:, np.roll(x, 1, axis=1)], axis=3).sum(axis=2).T
 
     work = {
         "Two tours of 40 cities": (space.permutation(40), tours, [25, 25]),
+        "Two quadratics of 60 booleans": (space.boolean(60), quadratic, [30, 30]),
         "Worth and weight of 100 items": (
             space.boolean(100),
             lambda x: x @ worth * [-1, 1],
