@@ -1,5 +1,7 @@
 """Count the runs in which identification says anything false, at any step."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -70,9 +72,12 @@ def says_something_false(result, means):
     return false.any() | ((means < result.lower) | (means > result.upper)).any()
 
 
-@jax.jit
-def checked_runs(design, f, means, keys):
-    """For each key, whether a false statement was ever made, and the last result."""
+@functools.partial(jax.jit, static_argnames="in_turn")
+def checked_runs(design, f, means, keys, in_turn):
+    """For each key, whether a false statement was ever made, and the last result.
+
+    On a CPU the runs are quicker in turn, since under `vmap` each lasts as long as the longest.
+    """
 
     def step(key, state, erred):
         proposal = jaxmoo.choose_next(state)
@@ -88,22 +93,22 @@ def checked_runs(design, f, means, keys):
         )
         return erred, jaxmoo.summarize(state)
 
-    return jax.vmap(one_run)(keys)
+    return jax.lax.map(one_run, keys) if in_turn else jax.vmap(one_run)(keys)
 
 
-def check_scenario(name, discard, n_runs=1000):
+def check_scenario(name, discard, n_runs=1000, in_turn=False):
     means, noise = SCENARIOS[name]
     means = jnp.array(means)
     assumption = {"noise_scale": 0.2} if noise is normal else {"bounds": (0, 1)}
     design = identification.design(4, 3, epsilon=EPSILON, discard=discard, **assumption)
     keys = jax.random.split(jax.random.key(len(name)), n_runs)
     erred, results = checked_runs(
-        design, Partial(any_noise, NOISES.index(noise), means), means, keys
+        design, Partial(any_noise, NOISES.index(noise), means), means, keys, in_turn
     )
     return np.mean(erred), results
 
 
-def check_sorting_networks(folder, discard, n_runs):
+def check_sorting_networks(folder, discard, n_runs, in_turn=False):
     """The 206 designs of Zuluaga, Milder and Püschel, with noise of 2% of each range."""
     values = np.loadtxt(folder / "snw/sort_256.csv", delimiter=";")[:, 3:] * [1, -1]
     scale = 0.02 * np.ptp(values, axis=0)
@@ -114,6 +119,6 @@ def check_sorting_networks(folder, discard, n_runs):
         return means[x] + jnp.asarray(scale)[None] * jax.random.normal(key, (len(x), 2))
 
     erred, results = checked_runs(
-        design, Partial(simulate), means, jax.random.split(jax.random.key(0), n_runs)
+        design, Partial(simulate), means, jax.random.split(jax.random.key(0), n_runs), in_turn
     )
     return np.mean(erred), results, values

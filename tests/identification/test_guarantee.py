@@ -11,12 +11,14 @@ from tests import compilation
 from tests.guarantee import SCENARIOS, check_scenario, check_sorting_networks
 from tests.instances import many_runs, simulate_six, six_alternatives, uniform_noise
 
+IN_TURN = jax.default_backend() == "cpu" and not compilation.AS_USERS
+
 
 @pytest.mark.parametrize("discard", ["epsilon", "exact"])
 @pytest.mark.parametrize("scenario", SCENARIOS)
 @pytest.mark.optimized
 def test_false_statements_are_rare_and_every_run_stops(scenario, discard):
-    false_share, results = check_scenario(scenario, discard)
+    false_share, results = check_scenario(scenario, discard, in_turn=IN_TURN)
     assert false_share <= 0.05
     # An empty interval needs a false one, so those runs are among the false ones.
     contradicted = results.contradicted.any(axis=1)
@@ -34,7 +36,7 @@ def test_an_invalid_rule_fails_the_same_check(monkeypatch):
 
     monkeypatch.setattr(_evidence, "largest_difference", hasty)
     with compilation.variant("hasty"):
-        false_share, _ = check_scenario("gaps of exactly epsilon", "exact")
+        false_share, _ = check_scenario("gaps of exactly epsilon", "exact", in_turn=IN_TURN)
     assert false_share > 0.05
 
 
@@ -125,7 +127,7 @@ def test_a_thousand_alternatives():
 @pytest.mark.parametrize("discard", ["epsilon", "exact"])
 @pytest.mark.optimized
 def test_sorting_networks(public_data, discard):
-    false_share, results, values = check_sorting_networks(public_data, discard, n_runs=2)
+    false_share, results, values = check_sorting_networks(public_data, discard, 2, in_turn=IN_TURN)
     assert false_share == 0
     assert (results.status == int(Status.IDENTIFIED)).all()
     assert discard == "epsilon" or results.plausible[:, pareto.is_pareto_efficient(values)].all()
