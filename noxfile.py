@@ -68,8 +68,7 @@ def benchmarks(session: nox.Session) -> None:
 def smoke(session: nox.Session) -> None:
     """Every benchmark at tiny sizes, two at a time, to show that it still runs."""
     session.install("-e", ".[test]")
-    # Nearly all of the time is compilation, and the speed of the result does not matter.
-    env = {"JAXMOO_SMOKE": "1", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    env = {"JAXMOO_SMOKE": "1"}  # they then compile as quickly as under plain pytest
 
     def run(name: str) -> object:
         return session.run("python", "-m", f"tests.benchmarks.{name}", env=env, silent=True)

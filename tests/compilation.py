@@ -3,16 +3,21 @@
 With `JAXMOO_TEST_AS_USERS=1`, as under `nox`, everything is compiled just as it is for users.
 """
 
+import atexit
 import contextlib
 import gc
 import os
+from pathlib import Path
 
 import jax
 import jaxlib
 
 AS_USERS = os.environ.get("JAXMOO_TEST_AS_USERS") == "1"
 _UNOPTIMIZED = "jax_disable_most_optimizations"
-_MOST_PROGRAMS = 300  # each maps memory, and Linux allows a process 65,530 maps
+_QUICK_FLAGS = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+_MAPS = Path("/proc/self/maps")
+_MOST_MAPS = 25_000  # each program maps memory, and Linux allows a process 65,530 maps
+_MOST_PROGRAMS = 300  # off Linux, and as users compile, which takes more maps to a program
 
 # Part of the key of every compiled program, so that a change of it needs no clearing of caches.
 _variant = jax.make_user_context(())
@@ -20,30 +25,33 @@ _compiled = []
 
 
 def configure(folder):
-    """Set up a process. It shares what it compiles with its children, and through `folder`."""
+    """Set up a process. It shares what it compiles with its children, and through any `folder`."""
     jax.monitoring.register_event_duration_secs_listener(_count)
     if AS_USERS:
         return
-    use_quick_code_generator()
-    # Workers inherit this. The threads of a small factorisation spin while they wait for a core.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    settings = {
-        _UNOPTIMIZED: True,
-        "jax_traceback_in_locations_limit": 0,
-        "jax_compilation_cache_dir": str(folder),
-        "jax_persistent_cache_min_compile_time_secs": 0.02,
-    }
+    _use_quick_code_generator()
+    # Workers inherit these. Each has one core, and further threads spin while they wait for it.
+    for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "PJRT_NPROC"):
+        os.environ.setdefault(name, "1")
+    settings = {_UNOPTIMIZED: True, "jax_traceback_in_locations_limit": 0}
+    if folder is not None:
+        settings["jax_compilation_cache_dir"] = str(folder)
+        settings["jax_persistent_cache_min_compile_time_secs"] = 0.02
     for name, value in settings.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
     gc.set_threshold(100_000, 50, 100)  # tracing makes many objects that live long
+    atexit.register(gc.freeze)  # Python would search them all several times as it exits
 
 
-def use_quick_code_generator():
-    """XLA's other one takes half the time. An XLA that lacks the flag would abort."""
+def _use_quick_code_generator():
+    """XLA's older one takes half the time, and less on a program that is not split up.
+
+    An XLA that lacks a flag would abort.
+    """
     flags = os.environ.get("XLA_FLAGS", "")
     if jaxlib.__version__.startswith("0.10.") and "fusion_emitters" not in flags:
-        os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_use_fusion_emitters=false".strip()
+        os.environ["XLA_FLAGS"] = f"{flags} {_QUICK_FLAGS}".strip()
 
 
 def variant(name):
@@ -64,11 +72,17 @@ def optimized():
 
 
 def free_programs():
-    """Drop the compiled programs, if there are many. Those on disk come back quickly."""
-    if len(_compiled) > _MOST_PROGRAMS:
+    """Drop the compiled programs, if there are many. All functions must then be traced again."""
+    if _too_many_programs():
         _compiled.clear()
         jax.clear_caches()
         gc.collect()
+
+
+def _too_many_programs():
+    if AS_USERS or not _MAPS.exists():
+        return len(_compiled) > _MOST_PROGRAMS
+    return _MAPS.read_bytes().count(b"\n") > _MOST_MAPS
 
 
 def _count(event, duration, **_):

@@ -3,4 +3,4 @@ import os
 from tests import compilation
 
 if os.environ.get("JAXMOO_SMOKE") == "1":  # before any script starts JAX
-    compilation.use_quick_code_generator()
+    compilation.configure(os.environ.get("JAXMOO_TEST_CACHE"))
