@@ -1,6 +1,7 @@
 """Strict promotion, seeded property tests, and fixtures that several folders share."""
 
 import contextlib
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -10,7 +11,7 @@ import jax
 import matplotlib
 import pytest
 
-from tests import compilation
+from tests import compilation, scheduling
 from tests.platforms import accelerator_kernels
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -30,10 +31,21 @@ def pytest_configure(config):
     compilation.configure(os.environ["JAXMOO_TEST_CACHE"])
 
 
+def pytest_xdist_make_scheduler(config, log):
+    whole_suite = config.args_source is pytest.Config.ArgsSource.TESTPATHS
+    return scheduling.ByFolder(config, log) if whole_suite else None
+
+
 def pytest_collection_modifyitems(items):
+    items.sort(key=scheduling.place)
     for item in items:
         if item.get_closest_marker("slow") and not compilation.AS_USERS:
             item.add_marker(pytest.mark.skip("it compiles a search of its own; nox runs it"))
+
+
+def pytest_sessionfinish():
+    gc.collect()
+    gc.freeze()  # pytest would search the surviving objects several times more
 
 
 @pytest.fixture
