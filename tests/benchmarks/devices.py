@@ -60,9 +60,8 @@ def searches(n_runs):
 def simplex(n):
     t = cloud(n, 4)
     t /= t.sum(axis=1, keepdims=True)
-    return functools.partial(
-        jax.jit(lambda t, y: bezier.fit(t, y, 5).model), t, jax.numpy.sin(t @ cloud(4, 10))
-    )
+    y = jax.numpy.sin(t @ np.random.default_rng(0).random((t.shape[1], 10), np.float32))
+    return functools.partial(jax.jit(lambda t, y: bezier.fit(t, y, 5).model), t, y)
 
 
 mask = functools.partial(on_data, pareto.is_pareto_efficient)
