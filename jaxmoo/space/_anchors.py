@@ -30,25 +30,21 @@ def found_anchors(space: Ruled, witness: np.ndarray | None) -> Anchors:
     """Points that keep the rules. `witness` has the offsets of one that keeps the linear ones."""
     with jax.core.eval_context():
         if (points := _every_point(space, _MOST_LISTED // len(space.names))) is not None:
-            batches = np.split(pad_to(points, -(-len(points) // _BATCH) * _BATCH), _cuts(points))
-            excess = np.concatenate([_judged(space, batch) for batch in batches])
-            found, wanted = points[excess[: len(points)] == 0], _ENOUGH
+            batches = pad_to(points, -(-len(points) // _BATCH) * _BATCH)
+            each = [_judged(space, one) for one in np.split(batches, len(batches) // _BATCH)]
+            found, wanted = points[np.concatenate(each)[: len(points)] == 0], _ENOUGH
+            reason = f"each of its {len(points):,} points breaks one."
         else:
             few = space.discrete.all() and len(space.names) <= 128
             wanted = _ENOUGH if few else _ENOUGH_IF_REAL
             found = _searched(space, witness, wanted)
+            reason = (
+                "each point that was tried breaks one. If the region is only very small, narrow "
+                "the bounds, use space.linear, or let the rule return a number that falls to 0."
+            )
     if not len(found):
-        tried = f"of its {len(points):,} points" if points is not None else "point that was tried"
-        cure = "" if points is not None else (
-            " If the region is only very small, narrow the bounds, write the rule with "
-            "space.linear, or let it return a number that falls to 0 there."
-        )  # fmt: skip
-        raise ValueError(f"The rules leave the space empty: each {tried} breaks one.{cure}")
+        raise ValueError(f"The rules leave the space empty: {reason}")
     return _as_anchors(space, found, wanted)
-
-
-def _cuts(points: np.ndarray) -> list[int]:
-    return list(range(_BATCH, len(points), _BATCH))
 
 
 def _as_anchors(space: Structured, points: np.ndarray, wanted: int) -> Anchors:
@@ -95,18 +91,10 @@ def _searched(space: Ruled, witness: np.ndarray | None, wanted: int) -> np.ndarr
             if i < _FRESH_ROUNDS // 2:  # later ones stay on the boundary, where some rules hold
                 points[1:] = _walked(space, np.asarray(_settled(space, points)[0])[1:], rng)
         if i >= _FRESH_ROUNDS:
-            one, first, second = best[rng.integers(len(best), size=(3, _BATCH // 2))]
-            steps = 0.7 * (first - second) + rng.normal(size=one.shape) * 1e-5 ** rng.random(
-                (len(one), 1)
-            )
-            changed = rng.random(one.shape) < np.where(
-                rng.random((len(one), 1)) < 0.5, 1, 2 / shape[1]
-            )
-            redrawn = np.where(space.unordered[None], rng.random(one.shape), one + steps)
-            points[-len(one) :] = np.clip(np.where(changed, redrawn, one), 0, 1)
+            points[_BATCH // 2 :] = _bred(space, best, _BATCH // 2, rng)
         points, violations = _settled(space, points)
         best, excess = np.vstack([best, points]), np.concatenate([excess, violations])
-        distinct = np.sort(np.unique(np.round(best.astype(float), 6), True, axis=0)[1])
+        distinct = np.sort(np.unique(best.astype(float).round(6), return_index=True, axis=0)[1])
         order = distinct[np.argsort(excess[distinct], kind="stable")]
         before, n_found = n_found, int((excess[order] == 0).sum())
         order = order[: max(n_found, 128 * (not n_found))]
@@ -115,6 +103,17 @@ def _searched(space: Ruled, witness: np.ndarray | None, wanted: int) -> np.ndarr
         if n_found >= wanted or idle >= 8:
             break
     return best[excess == 0]
+
+
+def _bred(space: Ruled, parents: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Children by differential evolution. Half change in every column, and half in about two."""
+    one, first, second = parents[rng.integers(len(parents), size=(3, n))]
+    noise = rng.normal(size=one.shape) * 1e-5 ** rng.random((n, 1))
+    moved = np.where(
+        space.unordered[None], rng.random(one.shape), one + 0.7 * (first - second) + noise
+    )
+    chance = np.where(rng.random((n, 1)) < 0.5, 1, 2 / one.shape[1])
+    return np.clip(np.where(rng.random(one.shape) < chance, moved, one), 0, 1)
 
 
 def _walked(space: Ruled, unit: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -26,15 +26,19 @@ def as_polytope(rules: Sequence[Linear], space: Structured) -> tuple[Polytope, n
     table, is_exact = _scaled(np.hstack([matrix, ends]), span, origin, discrete)
     witness = None
     if not space.conditional[columns].any():
-        witness = _witness(table, span, discrete, space, columns)
+        witness, is_empty = _solved(table, span, 0 * span, discrete)
+        if is_empty:
+            names = listing(space.names[i] for i in columns)
+            raise ValueError(
+                f"The rules leave the space empty: no values of {names} within their bounds keep "
+                "the linear ones."
+            )
         table = _with_implied_equalities(table, span)
     logs = np.array([space.kinds[i].log and not space.discrete[i] for i in columns])
     blur = 1 + np.log(np.where(logs, last, 1) / np.where(logs, origin, 1)).round(3)
     static = tuple(columns.tolist()), tuple(discrete.tolist())
-    ranges = bits.pack(np.stack([origin, span]))
-    return Polytope(
-        *static, bits.pack(table), is_exact, ranges, blur.astype(space.ends.dtype)
-    ), witness
+    ranges, blur = bits.pack(np.stack([origin, span])), blur.astype(space.ends.dtype)
+    return Polytope(*static, bits.pack(table), is_exact, ranges, blur), witness
 
 
 def _as_row(rule: Linear, space: Structured) -> np.ndarray:
@@ -77,7 +81,10 @@ def _scaled(
     return np.array(rows), np.array(is_exact)
 
 
-def _solved(table: np.ndarray, span: np.ndarray, cost: np.ndarray, discrete: np.ndarray) -> object:
+def _solved(
+    table: np.ndarray, span: np.ndarray, cost: np.ndarray, discrete: np.ndarray
+) -> tuple[np.ndarray | None, bool]:
+    """The offsets of least cost that keep the rules, if found; and whether none can."""
     from scipy import optimize  # slow to import
 
     unit = np.where(discrete | (span == 0), 1, span)
@@ -90,25 +97,9 @@ def _solved(table: np.ndarray, span: np.ndarray, cost: np.ndarray, discrete: np.
         constraints=rules,
         options={"time_limit": 5},
     )
-    return found.status == 2 if found.x is None else found.x * unit
-
-
-def _witness(
-    table: np.ndarray,
-    span: np.ndarray,
-    discrete: np.ndarray,
-    space: Structured,
-    columns: np.ndarray,
-) -> np.ndarray | None:
-    """The offsets of one point that keeps the rules. It raises if there is none."""
-    found = _solved(table, span, 0 * span, discrete)
-    if found is True:
-        names = listing(space.names[i] for i in columns)
-        raise ValueError(
-            f"The rules leave the space empty: no values of {names} within their bounds keep all "
-            "the linear ones."
-        )
-    return np.where(discrete, found.round(), found) if isinstance(found, np.ndarray) else None
+    if found.x is None:
+        return None, found.status == 2
+    return np.where(discrete, found.x.round(), found.x * unit), False
 
 
 def _with_implied_equalities(table: np.ndarray, span: np.ndarray) -> np.ndarray:
@@ -117,8 +108,8 @@ def _with_implied_equalities(table: np.ndarray, span: np.ndarray) -> np.ndarray:
     for row in table:
         for side, sign in ((-2, -1), (-1, 1)):
             if row[-2] < row[-1] and np.isfinite(row[side]):
-                farthest = _solved(table, span, sign * row[:-2], relaxed)
-                room = abs(row[:-2] @ farthest - row[side]) if np.ndim(farthest) else np.inf  # type: ignore[arg-type]
+                farthest, _ = _solved(table, span, sign * row[:-2], relaxed)
+                room = np.inf if farthest is None else abs(row[:-2] @ farthest - row[side])
                 if room <= 1e-9 * (abs(row[:-2]) @ span):
                     row[-2:] = row[side]
     return table

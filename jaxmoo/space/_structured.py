@@ -182,7 +182,7 @@ class Structured(Space):
 
         found = activity(self.groups, codes)
         each = xp.stack([xp.broadcast_to(found[g.name], len(numbers)) for g in self.groups], axis=1)
-        return each[:, self.of_columns(self.groups.index)]
+        return each[:, np.repeat(np.arange(len(self.groups)), [g.size or 1 for g in self.groups])]
 
     def _to_numbers(self, x: Any, rows: Array | None, name: str) -> Array:
         if not self.named:
