@@ -14,7 +14,8 @@ import pandas as pd
 import jaxmoo
 from jaxmoo import space, surrogate
 
-shares = {"resin": (0.2, 0.7), "filler": (0, 0.5), "hardener": (0.05, 0.3), "solvent": (0, 0.4)}
+ranges = {"resin": (0.2, 0.7), "filler": (0, 0.5), "hardener": (0.05, 0.3), "solvent": (0, 0.4)}
+shares = {name: space.real(*ends, step=0.005) for name, ends in ranges.items()}
 mixture = space.define(
     shares,
     where=[

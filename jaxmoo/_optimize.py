@@ -1,6 +1,7 @@
 """From a function to its Pareto front in one call."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from typing import Any, Literal
@@ -37,9 +38,10 @@ def optimize(
 ) -> surrogate.Result | evolution.Result:
     """Find the Pareto front of a Python function of one configuration, and keep every evaluation.
 
-    It runs a surrogate search if the budget is at most 512 or `f` is noisy, and the space is within
-    that search's limit. Otherwise it evolves a population of 50, by NSGA-II, or by NSGA-III for
-    more than three objectives. A checkpoint goes on with the method that wrote it.
+    It runs a surrogate search if the budget is at most 512, the space has at most 2,048 points, or
+    `f` is noisy. Otherwise, or past that search's 128 variables, it evolves a population of 50, by
+    NSGA-II, or by NSGA-III for more than three objectives. A checkpoint goes on with the
+    method that wrote it.
 
     Args:
         f: It returns the objectives and then any constraints, as numbers or as a dict by name.
@@ -63,16 +65,19 @@ def optimize(
     goals = kit.as_goals(objectives, minimize, constraints)
     settings: Any = {"budget": budget, "minimize": minimize, "constraints": constraints}
     modelled = as_count(budget, "budget") <= _MOST_FOR_MODELS
+    if not noisy and getattr(domain, "n_points", math.inf) <= surrogate.LARGEST_BUDGET:
+        # It would run out of points before it reached a larger budget.
+        modelled, settings["budget"] = True, min(budget, surrogate.LARGEST_BUDGET)
     if checkpoint is not None and (path := files.as_path(checkpoint, "checkpoint")).exists():
         modelled = getattr(files.read_records(path).value, "tag", "") == "surrogate.State"
-    modelled &= getattr(domain, "n_features", float("inf")) <= surrogate.MOST_FEATURES
+    modelled &= getattr(domain, "n_features", math.inf) <= surrogate.MOST_FEATURES
     design: loop.Design[Any]
     if modelled or as_bool(noisy, "noisy"):
         design = surrogate.design(domain, goals.objectives, noisy=noisy, **settings)
     else:
         recipe = evolution.nsga2 if len(goals.objectives) <= 3 else evolution.nsga3
         settings |= {"population": _POPULATION, "keep_evaluations": True}
-        design = recipe(domain, goals.objectives, **settings)
+        design = recipe(domain, goals.objectives, **settings | {"budget": budget})
     state = loop.initialize(design, key)
     state, paused = kit.drive(
         state if data is None else loop.update(state, data),

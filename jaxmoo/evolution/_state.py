@@ -13,13 +13,13 @@ from jaxmoo._precision.ordering import narrowed_errors
 from jaxmoo._tracing.arrays import Array, ArrayLike, namespace
 from jaxmoo._tracing.parts import users_code
 from jaxmoo._tracing.pytree import pytree
-from jaxmoo.evolution import _generation
+from jaxmoo.evolution import _generation, _repeats
 from jaxmoo.evolution._genomes import Genome
 from jaxmoo.evolution._parts import Offspring
 from jaxmoo.evolution._settings import Extras, Parts, Settings
 from jaxmoo.loop import Pending, Proposal, Rows, Status, kit
 from jaxmoo.loop.kit import Members
-from jaxmoo.space import Space
+from jaxmoo.space import Space, Structured
 
 
 @pytree(tag="evolution.Result")
@@ -162,4 +162,24 @@ def start(design: Settings, key: Array) -> State:
 def _breed(state: State, pending: Pending | None) -> tuple[Offspring, Array]:
     design, counts = state.design, (state.n_evaluations, state.n_committed(pending))
     offspring, wanted = _generation.breed(design, state.parts, state.population, state.key, *counts)
+    space = design.domain
+    if isinstance(space, Structured) or (
+        design.kept and isinstance(space, Space) and space.discrete.any()
+    ):
+        key = jax.random.fold_in(jax.random.split(state.key)[0], counts[1])
+        genomes = _repeats.without_repeats(key, space, offspring.genomes, *_seen(state, pending))
+        offspring = offspring._replace(genomes=genomes)
     return offspring, state.proposal_mask(design.population, wanted, pending)
+
+
+def _seen(state: State, pending: Pending | None) -> tuple[jax.Array, jax.Array]:
+    """The unit points that are pending, and the latest that are kept or else alive; and a mask."""
+    groups = [] if pending is None else [(pending.points, pending.mask)]
+    if state.journal is None:
+        groups += [(one.points.unit, one.alive) for one in (state.population, state.archive) if one]
+    else:
+        size = min(len(state.journal.outside), _repeats.MOST_REMEMBERED)
+        rows = state.n_evaluations - 1 - jnp.arange(size, dtype=jnp.int32)
+        groups.append((state.journal.points.unit[rows], rows >= 0))
+    unit, counted = zip(*groups, strict=True)
+    return jnp.concatenate(unit), jnp.concatenate(counted)

@@ -16,7 +16,7 @@ from jaxmoo.interop._distributions import Conditions, Parameter, conditions
 
 PROPOSED = "jaxmoo:proposed"  # the attribute through which other workers see a running trial
 
-_LEAST_BUDGET, _LARGEST_BUDGET = 64, 2048
+_LEAST_BUDGET = 64
 
 
 class Plan(NamedTuple):
@@ -79,7 +79,7 @@ class Mirror:
             conditions(distributions, complete),
             [direction == StudyDirection.MINIMIZE for direction in study.directions],
             sorted({name for one in complete for name in one.constraints}),
-            min(budget, _LARGEST_BUDGET),
+            min(budget, surrogate.LARGEST_BUDGET),
             n_initial,
         )
         if last is None or last._plan != plan or not last._seen <= {one.number for one in begun}:

@@ -42,7 +42,7 @@ def choose_next(state: State[Any], *, pending: Any = None) -> Proposal:
         state: A run.
         pending: What is still being evaluated: a proposal, a list of them, or points as `update`
             takes them. They are charged to the budget, and the new proposal allows for them. Of a
-            table with a column `status`, only the rows that are still pending count.
+            table that holds the outputs too, only the rows that are still pending count.
     """
     under_way = as_pending(single_run(state), pending)
     return _tickets.with_tickets(state, state.propose(under_way), under_way)
@@ -52,7 +52,7 @@ def suggest(state: State[Any], *, pending: Any = None) -> dict[str, Any]:
     """What a search would evaluate next, as columns to be filled in: `choose_next` for a sheet.
 
     They are those of `result.evaluations()`, with blank values and the status "pending". `update`
-    passes over such a row until it has a value, or another status.
+    passes over such a row until it has all its values, or another status.
     """
     if not hasattr(single_run(state).design, "goals") or is_traced(state):
         raise TypeError("state must be that of a concrete search. Use choose_next for any other.")
@@ -61,7 +61,7 @@ def suggest(state: State[Any], *, pending: Any = None) -> dict[str, Any]:
     table = as_table(
         batch.x, {name: np.full(n, np.nan) for name in names}, state.design.domain.layout
     )
-    notes = {"status": _sheets.PENDING, "message": ""}
+    notes = {"status": "pending", "message": ""}
     return table | {_sheets.free_name(k, table): np.full(n, v, object) for k, v in notes.items()}
 
 
@@ -106,11 +106,11 @@ def update(
     if mask is not None:
         require_in_order(batch, mask, "mask")
         batch = dataclasses.replace(batch, mask=as_bool_array(mask, "mask"))
-    if y is None and (notes := _sheets.notes_of(batch.x, state.design)):
-        counted = ~notes.pending if mask is None else ~notes.pending & batch.mask
-        after = state.observe(dataclasses.replace(batch, mask=counted), y, **extras)
+    if y is None and (sheet := _sheets.as_sheet(batch.x, state.design, needs_status=True)):
+        counted = sheet.finished if mask is None else sheet.finished & batch.mask
+        after = state.observe(Proposal(sheet.columns, counted), y, **extras)
         if not is_traced(after):
-            after = after.annotated(int(state.n_evaluations), np.array(notes.messages)[counted])
+            after = after.annotated(int(state.n_evaluations), sheet.messages[counted])
     elif batch.ticket is None or state.told is None:
         after = state.observe(batch, y, **extras)
     else:
@@ -172,9 +172,10 @@ def as_pending(state: State[Any], pending: Any) -> Pending | None:
 
 
 def _as_batch(state: State[Any], points: Any) -> Proposal:
-    if (notes := _sheets.notes_of(points, state.design)) is None:
+    if (sheet := _sheets.as_sheet(points, state.design, needs_status=False)) is None:
         return Proposal(points, None)
-    return Proposal(state.design.goals.inputs_in(points, state.design.domain.names), notes.pending)
+    x = state.design.goals.inputs_in(sheet.columns, state.design.domain.names)
+    return Proposal(x, sheet.pending)
 
 
 def _as_state(state: S) -> S:

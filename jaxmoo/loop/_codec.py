@@ -200,7 +200,11 @@ def _restore_user_code(saved: _UserCode, like: Any, given: Mapping[str, Any], fi
     leaves, name = saved.leaves, _ARGUMENTS.get(field, field) if is_function else ""
     if name in given:
         return callable_pytree(given[name], name)
-    about = name or ("genomes" if field in _GENOMES else field or "content")
+    about = (
+        "rule"
+        if name == "where"
+        else name or ("genomes" if field in _GENOMES else field or "content")
+    )
     like = given.get(field, given.get(about, like))
     if like is None:
         cure = f"Pass it again as {name}=, or pass" if name else "Pass"

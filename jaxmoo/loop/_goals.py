@@ -88,7 +88,9 @@ class Goals:
                 "Give y, or as x one data frame that holds the inputs and all the values. "
                 f"It lacks a column named {listing(map(repr, missing))}."
             )
-        return {name: table[label] for name, label in inputs.items()}
+        outputs = {*self.objectives, *self.constraint_names}
+        others = {label: table[label] for label in labels if label not in outputs}  # descriptors
+        return others | {name: table[label] for name, label in inputs.items()}
 
 
 class Outputs(NamedTuple):

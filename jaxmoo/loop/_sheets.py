@@ -1,21 +1,23 @@
 """Tables with a row for each evaluation, as users keep them: done, failed or still pending."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxmoo._inputs.tables import as_columns, column_names
+from jaxmoo._inputs.tables import column_names, in_order
 from jaxmoo._tracing.arrays import is_traced
 
-PENDING = "pending"
+_UNFINISHED = ("pending", "running", "waiting", "queued")
 
 
-class Notes(NamedTuple):
-    """What a sheet says of its rows, besides their inputs and values."""
+class Sheet(NamedTuple):
+    """A table, and what its notes say of each row."""
 
+    columns: dict[Any, Any]
+    finished: np.ndarray
     pending: np.ndarray
-    messages: list[str]
+    messages: np.ndarray
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:
@@ -26,22 +28,72 @@ def free_name(name: str, taken: Iterable[str]) -> str:
     return name
 
 
-def notes_of(table: Any, design: Any) -> Notes | None:
-    """The notes in a table that has a column `status`. A row is pending until it has a value."""
-    labels = column_names(table) or []
-    if not hasattr(design, "goals") or not labels or isinstance(table, list) or is_traced(table):
+def as_sheet(table: Any, design: Any, *, needs_status: bool) -> Sheet | None:
+    """A concrete table that holds a search's outputs; None for anything else.
+
+    A row is pending while it lacks a value and its status says so. With no column `status`, that
+    is while it has no value. One that is marked as failed has none, and an empty one is no row.
+    """
+    if not hasattr(design, "goals") or not design.domain.names or is_traced(table):
         return None
-    goals, layout = design.goals, design.domain.layout
-    described = [name for group in getattr(layout, "groups", ()) for name in group.outputs]
-    taken = [*design.domain.names, *described, *goals.objectives, *goals.constraint_names]
+    if is_listed := isinstance(table, list) and all(isinstance(row, Mapping) for row in table):
+        table = {k: [row.get(k) for row in table] for k in {k for row in table for k in row}}
+    labels, goals = column_names(table) or [], design.goals
+    outputs = list(dict.fromkeys([*goals.objectives, *goals.constraint_names]))
+    described = [n for group in getattr(design.domain.layout, "groups", ()) for n in group.outputs]
+    taken = [*design.domain.names, *described, *outputs]
     status, message = (free_name(name, taken) for name in ("status", "message"))
-    if status not in labels or not set(goals.objectives) <= set(labels):
+    is_plain = needs_status and not is_listed and status not in labels
+    if is_plain or isinstance(table, list | tuple) or not set(outputs) <= set(labels):
         return None
-    blank = np.isnan(as_columns(table, goals.objectives, "x")).all(axis=1)
-    pending = np.array([_text(entry).strip().lower() == PENDING for entry in table[status]], bool)
-    messages = table[message] if message in labels else [""] * len(pending)
-    return Notes(pending & blank, list(map(_text, messages)))
+
+    columns = dict(zip(labels, map(_as_column, in_order(table, labels, "x")), strict=True))
+    if (index := getattr(table, "index", None)) is not None and index.name is not None:
+        columns.setdefault(index.name, index.to_numpy())
+    for name in {*outputs, *design.domain.numeric_names} & set(columns):
+        columns[name] = _as_numbers(columns[name], name)
+    gaps = np.isnan([columns[name] for name in outputs])
+    words, messages = (
+        np.array(
+            [cell if isinstance(cell, str) else "" for cell in columns.get(name, gaps[0])], str
+        )
+        for name in (status, message)
+    )
+    words = np.char.lower(np.char.strip(words))
+    pending = (
+        np.isin(words, _UNFINISHED) & gaps.any(axis=0) if status in labels else gaps.all(axis=0)
+    )
+    for name in goals.objectives:
+        columns[name] = np.where((words == "failed") & ~gaps.any(axis=0), np.nan, columns[name])
+    empty = np.all([list(map(_is_blank, columns[label])) for label in labels], axis=0)
+    finished = ~empty & (~pending | (status not in labels))
+    return Sheet(columns, finished, pending & ~empty, messages)
 
 
-def _text(entry: Any) -> str:
-    return entry if isinstance(entry, str) else ""
+def _as_column(cells: Any) -> Any:
+    if isinstance(cells, str) or not np.iterable(cells):
+        return [cells]
+    return cells.to_numpy() if hasattr(cells, "to_numpy") else cells
+
+
+def _is_blank(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
+    return cell is None or type(cell).__name__ == "NAType" or bool(np.all(cell != cell))
+
+
+def _as_numbers(cells: Any, name: str) -> np.ndarray:
+    """Floats. A column with a blank or a remark in it is often read from a file as text."""
+    if getattr(cells, "dtype", np.dtype(object)).kind in "biuf":
+        return np.asarray(cells, float)
+    numbers = np.empty(len(cells))
+    for row, cell in enumerate(cells):
+        try:
+            truth = {"True": 1, "False": 0}.get(cell, cell) if isinstance(cell, str) else cell
+            numbers[row] = np.nan if _is_blank(cell) else float(truth)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"Row {row} of x has {name} = {cell!r}, which is not a number. Leave it blank if "
+                "it was not measured."
+            ) from None
+    return numbers

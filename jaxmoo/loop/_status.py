@@ -63,5 +63,6 @@ def require_one_run(statuses: Array) -> None:
     if np.ndim(statuses):
         raise ValueError(
             f"The result holds runs of shape {np.shape(statuses)}. "
-            "Pick one with jax.tree.map(lambda leaf: leaf[i], result)."
+            "Pick one with jax.tree.map(lambda leaf: leaf[i], result); its front_mask marks "
+            "the real rows."
         )

@@ -134,4 +134,4 @@ def _draw_effect(panel: Any, axis: Axis, band: np.ndarray) -> None:
     else:
         panel.fill_between(axis.places, low, high, color=BLUE, alpha=0.2, linewidth=0)
         panel.plot(axis.places, middle, color=BLUE)
-    axis.dress(panel, "x")
+    axis.format_axis(panel, "x")

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 
 from jaxmoo._inputs.checks import as_floats
+from jaxmoo._inputs.names import listing
+from jaxmoo._inputs.settings import as_list
 from jaxmoo._inputs.tables import column_names, in_order, like_rows
+from jaxmoo._numerics.maths import extremes
 from jaxmoo._tracing.arrays import ArrayLike
 from jaxmoo.loop.kit import FrontResult, as_table
 from jaxmoo.pareto.kernels import front_of
@@ -16,6 +19,7 @@ from jaxmoo.plot._results import latest, off_the_front
 from jaxmoo.plot._variables import Axis
 
 _MOST_PANELS = 100
+_MOST_CHOICES = 20
 
 
 def efficient_inputs(
@@ -24,6 +28,7 @@ def efficient_inputs(
     minimize: ArrayLike = True,
     *,
     mask: ArrayLike | None = None,
+    variables: Iterable[str] | None = None,
     input_names: Iterable[str] | None = None,
     names: Iterable[str] | None = None,
     ax: Any = None,
@@ -34,6 +39,8 @@ def efficient_inputs(
         x: (N, D) inputs or a table of numbers and text, with D at least 2. Or with no `costs`, a
             search's result or a `History` of them.
         costs, minimize, mask, names: As for `front`.
+        variables: The columns of a table or a result to show. Of a result, by default the first
+            five that are numbers, or have up to 20 choices.
         input_names: By default a data frame's columns.
         ax: An array of axes with a row for each pair of inputs and a column for each objective.
 
@@ -44,6 +51,13 @@ def efficient_inputs(
         if not isinstance(costs := latest(x), FrontResult):
             raise TypeError("Give costs, or as x the result of a search.")
         x = _inputs_of(costs := costs.subset(costs.front_mask))
+        if variables is None:
+            variables = [n for n in x if len(Axis.of(x[n], n).choices) <= _MOST_CHOICES][:5]
+    if variables is not None:
+        shown = as_list(variables, "variables")
+        if not set(map(str, shown)) <= set(column_names(x) or ()):
+            raise ValueError(f"variables must be some of {listing(column_names(x) or ())}.")
+        x = dict(zip(shown, in_order(x, shown, "x"), strict=True))
     points, axes = as_one_set(costs, minimize, mask), _as_axes(like_rows(x, costs, "x"))
     inputs, n = np.array([axis.places for axis in axes]).T, len(points.costs)
     if inputs.ndim != 2 or (len(inputs) != n and not is_result):
@@ -51,6 +65,9 @@ def efficient_inputs(
     input_labels = column_labels(x, input_names, inputs.shape[1], inputs=True)
     labels = column_labels(costs, names, points.costs.shape[1])
     pairs = input_pairs(inputs.shape[1], len(labels), "x")
+    if is_result:  # conditional variables may never meet
+        pairs = [pair for pair in pairs if np.isfinite(inputs[:, pair]).all(axis=1).any()] or pairs
+        axes = [axis.on_fitting_scale() for axis in axes]
     efficient = front_of(points).mask
     inputs, rest = inputs[:n], np.vstack([inputs[:n][points.mask & ~efficient], inputs[n:]])
     panels = get_axes_grid(ax, len(pairs), len(labels))
@@ -59,10 +76,12 @@ def efficient_inputs(
             panel.scatter(*rest[:, pair].T, s=10, color=GREY)
             best = inputs[efficient][:, pair].T
             dots = panel.scatter(*best, c=values[efficient], s=36, edgecolors="k", linewidths=0.5)
+            if efficient.any():
+                dots.set_clim(*extremes(values[efficient], np.isfinite(values[efficient])))
             panel.figure.colorbar(dots, ax=panel, label=label)
             label_axes(panel, [input_labels[i] for i in pair])
             for i, which in zip(pair, "xy", strict=True):
-                axes[i].dress(panel, which)
+                axes[i].format_axis(panel, which)
     return panels
 
 

@@ -59,7 +59,7 @@ def contours(
         panel.figure.colorbar(shading, ax=panel, label=labels[2])
         label_axes(panel, labels[:2])
         for axis, which in zip(axes, "xy", strict=True):
-            axis.dress(panel, which)
+            axis.format_axis(panel, which)
     return panels
 
 
@@ -85,7 +85,7 @@ def surfaces(
             panel, [*("log10 " * a.log + n for a, n in zip(axes, labels, strict=False)), labels[2]]
         )
         for axis, which in zip(axes, "xy", strict=True):
-            axis._replace(log=False).dress(panel, which)
+            axis._replace(log=False).format_axis(panel, which)
     return panels
 
 

@@ -32,7 +32,13 @@ class Axis(NamedTuple):
         order = {entry: i for i, entry in enumerate(sorted(set(present), key=str))}
         return cls(np.array([order.get(entry, np.nan) for entry in entries]), list(order))
 
-    def dress(self, panel: Any, which: str) -> None:
+    def on_fitting_scale(self) -> "Axis":
+        """Logarithmic if the places are positive, and half of them lie in the lowest tenth."""
+        known = self.places[np.isfinite(self.places)]
+        wide = len(known) and known.min() > 0 and known.max() > 10 * np.median(known)
+        return self._replace(log=bool(wide))
+
+    def format_axis(self, panel: Any, which: str) -> None:
         """Set the ticks or the scale of the axis "x" or "y"."""
         if self.choices:
             shown = range(0, len(self.choices), -(-len(self.choices) // MOST_CHOICES))

@@ -42,6 +42,12 @@ def found_anchors(space: Ruled, witness: np.ndarray | None) -> Anchors:
                 "each point that was tried breaks one. If the region is only very small, narrow "
                 "the bounds, use space.linear, or let the rule return a number that falls to 0."
             )
+    real = np.array(space.ruled) & ~space.discrete & (np.asarray(space.levels) > 1)
+    if space.where and real.any() and len(found) and np.isin(found[:, real], [0, 1]).all():
+        raise ValueError(
+            "The rules hold only in corners of the space. State an equality of reals with "
+            "space.linear, since rounding breaks it in a function."
+        )
     if not len(found):
         raise ValueError(f"The rules leave the space empty: {reason}")
     return _as_anchors(space, found, wanted)

@@ -37,12 +37,17 @@ def indices_of(kind: Kind, column: Any, rows: Array | None, label: str, name: st
     # A data frame may have turned 1 into 1.0, so an equal choice does if none has the same type.
     equal = {choice: i for i, choice in enumerate(kind.choices)}
     same = {typed(choice): i for i, choice in enumerate(kind.choices)}
+    # A file turns a choice into text, and reads a blank or the text "None" as missing.
+    written = {str(choice): i for i, choice in enumerate(kind.choices)}
+    missing = next((written[text] for text in ("None", "NA", "N/A") if text in written), -1)
     single = isinstance(column, str) or not isinstance(column, Iterable)
     indices = []
     for row, entry in enumerate([column] if single else column):
         entry = entry.item() if isinstance(entry, np.generic) else entry
         known = isinstance(entry, Hashable)
         indices.append(same.get(typed(entry), equal.get(entry, -1)) if known else -1)
+        if indices[-1] < 0 and isinstance(entry, str | float):
+            indices[-1] = missing if entry != entry or entry == "" else written.get(str(entry), -1)
         if indices[-1] < 0 and not is_traced(rows) and (rows is None or rows[row : row + 1].all()):
             raise ValueError(
                 f"Row {row} of {name} has {label} = {entry!r}, "

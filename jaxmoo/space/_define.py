@@ -82,17 +82,28 @@ def as_space(bounds: ArrayLike | Mapping[str, Any]) -> Space:
         return _structured({name: bounds}, named=bounds.table is not None)
     if isinstance(bounds, Mapping):
         names = as_names(bounds, "bounds", prefix="", most=MOST_VARIABLES)
-        variables = [
-            v if isinstance(v, Variable) else real(*as_bounds([v])[0]) for v in bounds.values()
-        ]
+        variables = [_as_variable(*pair) for pair in zip(names, bounds.values(), strict=True)]
         if any(variable.when or variable.role != "value" for variable in variables):
             return _structured(dict(zip(names, variables, strict=True)), named=True)
         return Space(names, True, *_kinds_and_ends(variables))
-    ends, labels = as_bounds(bounds), variables_of(bounds)
+    try:
+        ends, labels = as_bounds(bounds), variables_of(bounds)
+    except (TypeError, ValueError) as error:
+        if hasattr(bounds, "columns"):
+            error.add_note("For a table of candidates, pass space.table(frame).")
+        raise
     given = labels if labels and all(isinstance(one, str) for one in labels) else len(ends)
     names = as_names(given, "The length of bounds", prefix="x", most=MOST_VARIABLES)
     kinds = (Kind(),) * len(ends)
     return Space(names, False, kinds, _as_ends(ends, kinds))
+
+
+def _as_variable(name: str, given: Any) -> Variable:
+    try:
+        return given if isinstance(given, Variable) else real(*as_bounds([given])[0])
+    except (TypeError, ValueError) as error:
+        error.add_note(f"That is the variable {name!r}. For choices, use space.categorical.")
+        raise
 
 
 def _kinds_and_ends(variables: list[Variable]) -> tuple[tuple[Kind, ...], Array]:
@@ -128,7 +139,9 @@ def _structured(variables: dict[str, Variable], named: bool) -> Structured:
         others = () if one.table is None else one.table.names[1:]
         outputs = name, *(f"{name}_{label}" if taken[label] > 1 else label for label in others)
         when = tuple((p, _as_codes(variables, p, values, name)) for p, values in one.when)
-        groups.append(Group(name, one.role, one.kind, len(columns), one.size, outputs, when))
+        groups.append(
+            Group(name, one.role, one.kind, len(columns), one.size, outputs, when, one.grid)
+        )
         labels = [name] if one.size is None else [f"{name}[{i}]" for i in range(one.size)]
         columns += [(label, one) for label in labels]
     try:
@@ -152,7 +165,7 @@ def _as_codes(
     if name not in variables:
         raise ValueError(f"{about}, which is not one of {listing(variables)}.")
     parent, codes = variables[name], []
-    if not parent.kind.discrete or parent.size is not None or parent.table is not None:
+    if not parent.kind.discrete or parent.size is not None or parent.role in ("stepped", "table"):
         raise TypeError(f"{about}, which must be one choice, boolean or integer.")
     choices = parent.kind.choices
     for given in values:

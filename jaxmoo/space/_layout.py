@@ -18,12 +18,13 @@ class Group(NamedTuple):
     """One of the user's variables."""
 
     name: str
-    role: str  # "value", "boolean", "permutation" or "table"
+    role: str  # "value", "stepped", "boolean", "permutation" or "table"
     kind: Kind
     start: int  # its first column
     size: int | None  # None unless it is a vector
     outputs: tuple[str, ...]  # its entries in the user's form; a table has several
     when: tuple[tuple[str, tuple[int, ...]], ...]  # parents, and their integers or indices
+    grid: tuple[float, float] | None = None  # the first value and the step, if it is stepped
 
     @property
     def columns(self) -> slice:

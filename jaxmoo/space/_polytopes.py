@@ -18,10 +18,15 @@ def as_polytope(rules: Sequence[Linear], space: Structured) -> tuple[Polytope, n
     if len(rules) > _MOST_RULES:
         raise ValueError(f"where has {len(rules):,} linear rules, and the limit is {_MOST_RULES}.")
     matrix = np.array([_as_row(rule, space) for rule in rules])
+    if not matrix.any(axis=1).all():
+        raise ValueError("The coefficients of a linear rule cancel out.")
+    # A stepped variable is a count of steps, whose low end is its first value in those.
+    first, step = np.array([g.grid or (0, 1) for g in space.groups for _ in range(g.size or 1)]).T
+    matrix, ends = matrix * step[None], exact.join(space.ends) + (first / step)[:, None]
     columns = np.flatnonzero(matrix.any(axis=0))
     matrix, discrete = matrix[:, columns], space.discrete[columns]
-    origin, last = exact.join(space.ends)[columns].T
-    span, shifts = last - origin, matrix @ origin
+    origin, last = ends[columns].T
+    span, shifts = np.where(discrete, np.rint(last - origin), last - origin), matrix @ origin
     ends = np.array([[rule.low, rule.high] for rule in rules]) - shifts[:, None]
     table, is_exact = _scaled(np.hstack([matrix, ends]), span, origin, discrete)
     witness = None
@@ -73,7 +78,10 @@ def _scaled(
         terms = np.concatenate([row[:-2] * np.where(discrete, 1, span), row[-2:]])
         terms = terms[np.isfinite(terms)]
         powers = (10.0**k for k in range(8) if size * 10**k < 2**24)
-        power = next((p for p in powers if np.allclose(terms * p, np.rint(terms * p), 1e-13, 0)), 0)
+        power = next(
+            (p for p in powers if np.allclose(terms * p, np.rint(terms * p), 0, 1e-13 * size * p)),
+            0,
+        )
         whole = np.append(discrete, [True, True]) & bool(power)
         scaled = row * power if power else row / size
         rows.append(np.where(whole, np.rint(scaled), scaled))

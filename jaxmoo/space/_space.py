@@ -50,6 +50,11 @@ class Space(Cube):
         """How to lay points out as a table; None if they show that themselves."""
         return None if self.named or isinstance(self.names, Numbered) else Layout(self.names)
 
+    @property
+    def numeric_names(self) -> list[str]:
+        """The columns that hold numbers or booleans, and no choices."""
+        return [name for name, kind in zip(self.names, self.kinds, strict=True) if not kind.choices]
+
     def sample(self, key: jax.Array, n: int) -> jax.Array:
         """`n` uniform unit points."""
         unit = jax.random.uniform(key, (n, len(self.names)), self.ends.dtype)
@@ -218,14 +223,18 @@ class Space(Cube):
         if is_traced(holds, rows) or not (bad := ~holds & np.reshape(rows, (-1, 1))).any():
             return
         row, i = np.argwhere(bad)[0]
-        value = bits.unpack(words)[row, i] + self._first_integers()[i]
+        value = self._value(i, bits.unpack(words)[row, i])
         raise ValueError(
             f"Row {row} of {name} has {self.names[i]} = {value}, which is not {self._demand(i)}."
         )
 
+    def _value(self, i: int, number: float) -> float:
+        return number + self._first_integers()[i]
+
     def _demand(self, i: int) -> str:
         first, last = exact.join(self.ends[i])
-        return f"a {'whole ' * int(self.discrete[i])}number from {first:.12g} to {last:.12g}"
+        scale = ", on a logarithmic scale" * self.kinds[i].log
+        return f"a {'whole ' * int(self.discrete[i])}number from {first:.12g} to {last:.12g}{scale}"
 
 
 def _counted(rows: Array | None) -> Any:

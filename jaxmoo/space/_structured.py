@@ -48,12 +48,17 @@ class Structured(Space):
         return Layout(self.names, self.groups)
 
     @property
+    def numeric_names(self) -> list[str]:
+        keys = {group.name for group, _ in self.with_tables()}
+        return [name for name in super().numeric_names if name not in keys]
+
+    @property
     def linear(self) -> bool:
         return False
 
     @functools.cached_property
     def unordered(self) -> np.ndarray:
-        return super().unordered | self.of_columns(lambda group: group.role != "value")
+        return super().unordered | self.of_columns(lambda g: g.role not in ("value", "stepped"))
 
     @property
     def n_points(self) -> Array:
@@ -151,7 +156,7 @@ class Structured(Space):
         xp, tables, x = namespace(self, numbers), dict(self.with_tables()), []
         for group in self.groups:
             columns = group.start if group.size is None else group.columns
-            if group.role == "value":
+            if group.role in ("value", "stepped"):
                 x.append((group.name, self._values_of(group.start, numbers)))
                 continue
             values = xp.nan_to_num(xp.asarray(numbers)[..., columns]).astype(int)
@@ -160,6 +165,23 @@ class Structured(Space):
             else:
                 x.append((group.name, values > 0 if group.role == "boolean" else values))
         return collections.OrderedDict(x) if self.named else x[0][1]
+
+    def _values_of(self, i: int, numbers: Array) -> Array:
+        if (grid := self._grids.get(i)) is None:
+            return super()._values_of(i, numbers)
+        values = grid[0] + grid[1] * numbers[..., i]
+        if is_traced(values):
+            return values
+        # So that three steps of 0.1 are written as 0.3.
+        return np.round(values, 12 - int(np.log10(np.maximum(abs(grid[0]), grid[1] * 1e3))))
+
+    def _value(self, i: int, number: float) -> float:
+        first, step = self._grids.get(i, (0, 1))
+        return first + step * super()._value(i, number)
+
+    @functools.cached_property
+    def _grids(self) -> dict[int, tuple[float, float]]:
+        return {group.start: group.grid for group in self.groups if group.grid}
 
     @functools.cached_property
     def conditional(self) -> np.ndarray:
@@ -201,7 +223,7 @@ class Structured(Space):
             checked = active[group.name] & counted
             given[group.name] = table.find(given[group.name], checked, group.name, name)
         if not self.conditional.any():
-            return super()._to_numbers(given, rows, name)
+            return self._in_steps(super()._to_numbers(given, rows, name))
         centre = self.from_unit(self.centre)
         if not is_traced(centre, active):  # whatever stands in an inactive place is passed over
             for group in (group for group in self.groups if group.when):
@@ -209,9 +231,28 @@ class Structured(Space):
                     column = np.fromiter(given[self.names[i]], object)
                     blank = self._values_of(i, centre)
                     given[self.names[i]] = np.where(active[group.name], column, blank).tolist()
-        numbers = super()._to_numbers(given, rows, name)
+        numbers = self._in_steps(super()._to_numbers(given, rows, name))
         xp = namespace(numbers, centre)
         return xp.where(self._active_at(numbers), numbers, xp.asarray(centre, numbers.dtype))
+
+    def _in_steps(self, numbers: Array) -> Array:
+        """With stepped columns counted in steps: whole ones, unless a value lies between two."""
+        if not self._grids:
+            return numbers
+        xp, grids = namespace(numbers), [self._grids.get(i, (0, 1)) for i in range(len(self.names))]
+        first, step = np.array(grids, numbers.dtype).T[:, None]
+        steps = (numbers - first) / step
+        near = self._stepped[None] & (
+            abs(steps - xp.round(steps)) < 1e-3 + 1e-6 * abs(numbers / step)
+        )
+        return xp.where(near, xp.round(steps), steps)
+
+    @functools.cached_property
+    def _stepped(self) -> np.ndarray:
+        return self.of_columns(lambda group: group.role == "stepped")
+
+    def _inside(self, numbers: Array) -> Array:
+        return super()._inside(numbers) & (~self._stepped[None] | (numbers % 1 == 0))
 
     def _as_flat_columns(self, x: Any, name: str) -> dict[str, Any]:
         """A column for each of `names`. That of a conditional variable may be left out."""
@@ -230,6 +271,8 @@ class Structured(Space):
         for group, table in self.with_tables():
             if group.name not in given and (index := row_labels(x)) is not None:
                 given |= _key_from_index(index, given, group, table)
+            elif table.is_counted and not is_traced(table, given):
+                _require_same_rows(given, group, table, name)
         needed = (n for n, maybe in zip(self.names, self.conditional, strict=True) if not maybe)
         n_rows = len(in_order(given, list(needed), name)[0])
         return {label: given.get(label, [None] * n_rows) for label in self.names}
@@ -237,6 +280,7 @@ class Structured(Space):
     def _usable(self, numbers: Array) -> Array:
         usable = super()._usable(numbers)
         xp = namespace(usable)
+        usable |= self._stepped[None] & xp.isfinite(numbers)
         for group in self.groups:
             if group.role == "permutation":
                 order = xp.asarray(numbers)[:, group.columns]
@@ -251,6 +295,8 @@ class Structured(Space):
         group = next(group for group in reversed(self.groups) if group.start <= i)
         if group.role == "permutation":
             return f"part of a permutation of the integers from 0 to {(group.size or 1) - 1}"
+        if group.grid:
+            return f"{group.grid[0]:g} plus up to {self.levels[i] - 1:g} steps of {group.grid[1]:g}"
         return "True or False" if group.role == "boolean" else super()._demand(i)
 
 
@@ -277,9 +323,26 @@ def _key_from_index(index: Any, given: Mapping[str, Any], group: Group, table: T
     keys = {group.name: index.to_numpy()}
     if index.name in (group.name, table.names[0]):
         return keys
-    rows = table.find(index, np.zeros(len(index), bool), "", "")
-    pairs = [
-        (given[n], c) for n, c in zip(group.outputs, table.at(rows), strict=True) if n in given
-    ]
-    same = (((a == b) | (a != a)).all() for a, b in pairs)
-    return keys if pairs and (rows >= 0).all() and all(same) else {}
+    described = any(label in given for label in group.outputs)
+    return keys if described and not _contradicted({**given, **keys}, group, table).any() else {}
+
+
+def _require_same_rows(given: Mapping[str, Any], group: Group, table: Table, name: str) -> None:
+    """A position names another candidate once the table has been sorted or cut."""
+    if group.name in given and (wrong := _contradicted(given, group, table)).any():
+        raise ValueError(
+            f"Row {wrong.argmax()} of {name} has other descriptors than its {group.name} has in "
+            "the table. Give the table an index that names its candidates, with set_index."
+        )
+
+
+def _contradicted(given: Mapping[str, Any], group: Group, table: Table) -> np.ndarray:
+    """The rows whose numeric descriptors are not those of the candidate that their key names."""
+    keys = given[group.name]
+    rows = np.asarray(table.find(keys, np.zeros(len(keys), bool), "", ""))
+    wrong = np.zeros(len(rows), bool)
+    for label, held in list(zip(group.outputs, table.at(rows), strict=True))[1:]:
+        told = np.asarray(given.get(label, held))
+        if told.dtype.kind in "biuf" and held.dtype.kind in "biuf":
+            wrong |= abs(told.astype(float) - held) > 1e-2 * np.nanmax(abs(held * 1.0), initial=0)
+    return wrong & (rows >= 0)

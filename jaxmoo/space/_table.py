@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -63,6 +64,11 @@ class Table:
 
     def __len__(self) -> int:
         return self.features.shape[-2]
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether its rows are named only by a count."""
+        return self.labels[0] is None and self.names[0].rstrip("_") == "row"
 
     def at(self, rows: Array) -> list[Array]:
         """Each column in these rows. Under tracing, text stays as indices."""
@@ -182,7 +188,8 @@ def _key_of(frame: Any, columns: Mapping[str, _Column], n: int) -> tuple[str, _C
     named = index is not None and isinstance(index.name, str) and index.name not in columns
     if not named and (index is None or index.dtype.kind in "iu"):
         for name, (codes, labels) in columns.items():
-            if labels is not None and len(labels.values) == n:
+            is_id = codes.dtype.kind == "i" and re.fullmatch(r"(.*[ _])?id", name, re.IGNORECASE)
+            if (labels is not None or is_id) and len(np.unique(codes)) == n:
                 return name, (codes, labels)
     name = index.name if named else "row"
     while name in columns:
@@ -191,6 +198,8 @@ def _key_of(frame: Any, columns: Mapping[str, _Column], n: int) -> tuple[str, _C
         return name, (np.arange(n, dtype=np.int32), None)
     if not index.is_unique:
         raise ValueError("The index of frame must name each row once. Use reset_index(drop=True).")
+    if index.nlevels > 1:
+        return name, _as_text([" / ".join(map(str, parts)) for parts in index], name)
     keys = _as_column(index, name)
     return name, _as_text(index, name) if keys[0].dtype.kind == "f" else keys
 

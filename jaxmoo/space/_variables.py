@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxmoo._inputs.checks import as_floats, as_scalar, in_brief, require
+from jaxmoo._inputs.checks import as_floats, as_positive, as_scalar, in_brief, require
 from jaxmoo._inputs.settings import as_bool, as_count, as_list
-from jaxmoo._tracing.arrays import in_common, namespace
+from jaxmoo._tracing.arrays import in_common, is_traced, namespace
 from jaxmoo._tracing.pytree import Typed, typed
 from jaxmoo._tracing.tags import Record, in_format_2, saved_as, upgrade
 from jaxmoo.space._table import Table, as_candidates
@@ -53,18 +53,32 @@ class Variable(NamedTuple):
     role: str = "value"
     size: int | None = None
     table: Table | None = None
+    grid: tuple[float, float] | None = None
 
 
 upgrade(Variable, version=1)(dict)
 
 
-def real(low: float, high: float, *, log: bool = False, when: When = None) -> Variable:
+def real(
+    low: float, high: float, *, log: bool = False, step: float | None = None, when: When = None
+) -> Variable:
     """A number from `low` to `high`, searched on a logarithmic scale if `log`.
+
+    With `step` it goes up from `low` by multiples of that, as what is weighed or dialled does.
 
     With `when={"kind": ["tree"]}`, any variable is active only where each of the named ones is
     active and has one of these values. Those must be choices, booleans or integers.
     """
-    return _variable(Kind(log=as_bool(log, "log")), low, high, when)
+    variable = _variable(Kind(log=as_bool(log, "log")), low, high, when)
+    if step is None:
+        return variable
+    size = as_positive(as_scalar(step, "step"), "step")
+    if log or is_traced(low, high, size):
+        raise TypeError("step needs concrete bounds, and a scale that is not logarithmic.")
+    count = np.floor((high - low) / size + 1e-9)
+    require(count <= _MOST_LEVELS, size, "step", "at least the range over 2^22; leave it out")
+    grid = float(low), float(size)
+    return Variable(Kind(discrete=True), 0, int(count), variable.when, "stepped", grid=grid)
 
 
 def integer(low: int, high: int, *, log: bool = False, when: When = None) -> Variable:
@@ -109,8 +123,8 @@ def table(frame: Any, *, when: When = None) -> Variable:
 
     A search judges an untried row by its columns, which are numbers or text. The function and the
     results get all the columns, and first the row's name. That is the frame's index; or if this is
-    only a count, a column of distinct text; or else the position, as `row`. The table may stand in
-    place of bounds, or among other variables, where the row's name goes under its own.
+    only a count, a column of distinct text or `id`; or else the position, as `row`. The table may
+    stand in place of bounds, or among other variables, where the row's name goes under its own.
     """
     rows = as_candidates(frame)
     return Variable(

@@ -18,6 +18,7 @@ from jaxmoo.surrogate._expected import (
 from jaxmoo.surrogate._minimize import minimize
 from jaxmoo.surrogate._model import model
 from jaxmoo.surrogate._result import Result
+from jaxmoo.surrogate._settings import LARGEST_BUDGET as LARGEST_BUDGET
 from jaxmoo.surrogate._state import State
 
 __all__ = [

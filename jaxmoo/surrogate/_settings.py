@@ -15,7 +15,7 @@ from jaxmoo.loop.kit import Goals
 from jaxmoo.space import Space
 from jaxmoo.surrogate._acquisition import Acquisition, default_acquisition
 
-_LARGEST_BUDGET = 2048
+LARGEST_BUDGET = 2048
 _MOST_RESPONSES = 16  # each takes a model of its own
 
 
@@ -126,7 +126,7 @@ class Settings:
 def as_budget(budget: ArrayLike) -> int:
     """The checked argument `budget`."""
     cure = "A step takes cubic time; for more evaluations use jaxmoo.evolution."
-    return as_count(budget, "budget", most=_LARGEST_BUDGET, cure=cure)
+    return as_count(budget, "budget", most=LARGEST_BUDGET, cure=cure)
 
 
 def default_n_initial(space: Space, budget: int) -> int:

@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 
 import jaxmoo
 from jaxmoo import evolution, space
@@ -32,3 +33,18 @@ def test_a_tour_a_subset_and_a_row_are_all_found():
     assert best.front_x["row"][0] == distances.argmin()
     assert sorted(best.front_x["tour"][0]) == list(range(12))
     assert abs(best.front_y[0, 0] - 24 * np.sin(np.pi / 12) - 9 * distances.min()) < 1e-4
+
+
+def test_an_evolution_that_keeps_its_evaluations_does_not_repeat_them():
+    variables = {
+        "kind": space.categorical(["tree", "svm"]),
+        "depth": space.integer(1, 9, when={"kind": "tree"}),
+        "c": space.real(0.01, 1, log=True, when={"kind": "svm"}),
+        "n": space.integer(1, 30),
+    }
+
+    def f(x):
+        return x["n"] + x.get("depth", 20), 1 / x["n"] + 1 / x.get("depth", 1) + x.get("c", 0)
+
+    result = jaxmoo.optimize(f, variables, 2, budget=600, key=jax.random.key(0), progress=False)
+    assert pd.DataFrame(result.evaluations()).iloc[:, :4].duplicated().sum() <= 6

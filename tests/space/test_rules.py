@@ -39,6 +39,16 @@ CASES = {
         [linear(SUM, low=100, high=100), lambda x: x["a"] * x["b"] <= 200],
         lambda x: (sum(x.values()) == 100) & (x["a"] * x["b"] <= 200),
     ),
+    "steps": (
+        {n: space.real(0.05, 0.9, step=0.005, when={"on": True} if n == "e" else None) for n in SUM}
+        | {"on": space.boolean()},
+        [linear(SUM, low=1, high=1), lambda x: x["a"] * x["b"] <= 0.05],
+        lambda x: (
+            (abs(sum(x[n] for n in "abcd") + x["e"] * x["on"] - 1) < 1e-12)
+            & (x["a"] * x["b"] <= 0.05)
+            & (x["c"] == x["c"].round(3))
+        ),
+    ),
     "knapsack": (
         {"take": space.boolean(40)},
         linear({"take": WEIGHTS}, high=4),
@@ -144,6 +154,7 @@ INTEGERS = {"a": space.integer(0, 9), "b": space.integer(0, 9), "c": space.categ
         (SHARES, lambda x: x["a"] > 2, "empty: each point that was tried"),
         (SHARES, linear({"f": 1}, low=0), "names 'f'"),
         (SHARES, lambda x: x["f"] > 0, "reads 'f'"),
+        (SHARES, lambda x: x["a"] + x["b"] == 1, "only in corners|each point that was tried"),
         (SHARES, lambda x: None, "returned None"),
         (SHARES, lambda x: x["a"] > 0 and x["b"] > 0, "in place of and"),
         (SHARES, lambda x: x["a"] > RNG.random(), "draws random numbers"),

@@ -94,6 +94,28 @@ def test_a_table_gives_its_own_values_and_names_its_rows():
         candidates.read(FRAME.iloc[[5, 2], 1:].reset_index(drop=True))
 
 
+def test_a_position_in_a_table_that_has_been_sorted_is_refused():
+    frame = FRAME.iloc[:, 1:]
+    x = space.as_space(space.table(frame)).decode([[0.5], [0.99]])
+    with pytest.raises(ValueError, match="other descriptors than its row"):
+        space.as_space(space.table(frame[::-1].reset_index(drop=True))).read(x)
+    for named in (frame.assign(ID=range(70, 77)), FRAME.set_index(["family", "name"])):
+        x = space.as_space(space.table(named)).decode([[0.5]])
+        assert next(iter(x.values()))[0] in (73, "a / m3")
+
+
+def test_a_value_between_steps_is_outside_and_kept_as_it_is():
+    grid = space.as_space(
+        {"dose": space.real(0.1, 0.75, step=0.1), "c": space.categorical([2, "None"])}
+    )
+    told = {"dose": [0.3, 0.1 + 0.2, 0.7, 0.25, 0.8], "c": [2, "2", np.nan, "", "None"]}
+    coded, _, outside = grid.read_evaluated(told)
+    assert_array_equal(outside, [False, False, False, True, True])
+    assert grid.express(coded)["dose"].tolist() == [0.3, 0.3, 0.7, 0.25, 0.8]
+    assert grid.express(coded)["c"].tolist() == [2, 2, "None", "None", "None"]
+    assert grid.n_points == 14
+
+
 def test_a_space_is_saved_whole(unit, tmp_path):
     jaxmoo.save(tmp_path / "space", SPACE)
     loaded = jaxmoo.load(tmp_path / "space")
