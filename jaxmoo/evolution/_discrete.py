@@ -68,11 +68,11 @@ def _new_order(
 def _near_row(
     table: Table, draws: jax.Array, mothers: jax.Array, fathers: jax.Array, mutant: jax.Array
 ) -> jax.Array:
-    """A row near the line through the parents; for a mutant, some way towards a random one."""
+    """A row near the line through the parents; a mutant moves on, by up to the gap of two rows."""
     features, draws = jnp.asarray(table.features), draws.astype(table.features.dtype)
     mother, father = features[mothers[:, 0]], features[fathers[:, 0]]
-    stranger = features[(draws[:, 0] * len(table)).astype(jnp.int32)]
+    first, second = features[(draws[:, ::4].T * len(table)).astype(jnp.int32)]
     target = mother + (1.5 * draws[:, 1:2] - 0.25) * (father - mother)
-    target += jnp.where(mutant, draws[:, 2:3] ** 2, 0) * (stranger - target)
+    target += jnp.where(mutant, len(table) ** (-draws[:, 2:3] / 2), 0) * (first - second)
     found = table.nearest(target, jnp.hstack([mothers, fathers]))[:, None].astype(jnp.int32)
     return jnp.where(mutant | (draws[:, 3:4] < 0.5) & (mothers != fathers), found, mothers)

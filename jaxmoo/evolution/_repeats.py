@@ -1,5 +1,7 @@
 """Replace the children that would repeat an evaluation, as many do among discrete variables."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -31,7 +33,7 @@ def without_repeats(
         is_known = ((digests == known[None]) & counted[None]).any(axis=1)
         return is_known | ((digests == digests.T) & earlier).any(axis=1)
 
-    def mutate(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+    def mutate(carry: Any) -> Any:
         i, points, again = carry
         own, strength = jax.random.fold_in(key, i), 1.5 ** i.astype(points.dtype)
         chances, steps, fresh = quick_uniform(own, (3, n, d), points.dtype)

@@ -228,7 +228,7 @@ class Space(Cube):
             f"Row {row} of {name} has {self.names[i]} = {value}, which is not {self._demand(i)}."
         )
 
-    def _value(self, i: int, number: float) -> float:
+    def _value(self, i: int, number: Any) -> Any:
         return number + self._first_integers()[i]
 
     def _demand(self, i: int) -> str:

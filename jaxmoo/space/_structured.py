@@ -2,22 +2,19 @@
 
 import collections
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmoo._inputs.checks import as_numbers
-from jaxmoo._inputs.labels import row_labels
-from jaxmoo._inputs.names import listing
-from jaxmoo._inputs.tables import in_order, labels_of
 from jaxmoo._numerics.draws import quick_uniform
 from jaxmoo._tracing.arrays import Array, ArrayT, is_traced, namespace
 from jaxmoo._tracing.pytree import pytree, static
 from jaxmoo._tracing.tags import saved_as
 from jaxmoo.space import permutations
+from jaxmoo.space._columns import as_flat_columns
 from jaxmoo.space._layout import Group, Layout, activity, codes_of
 from jaxmoo.space._space import Space
 from jaxmoo.space._table import Table
@@ -175,7 +172,7 @@ class Structured(Space):
         # So that three steps of 0.1 are written as 0.3.
         return np.round(values, 12 - int(np.log10(np.maximum(abs(grid[0]), grid[1] * 1e3))))
 
-    def _value(self, i: int, number: float) -> float:
+    def _value(self, i: int, number: Any) -> Any:
         first, step = self._grids.get(i, (0, 1))
         return first + step * super()._value(i, number)
 
@@ -209,7 +206,7 @@ class Structured(Space):
     def _to_numbers(self, x: Any, rows: Array | None, name: str) -> Array:
         if not self.named:
             return super()._to_numbers(x, rows, name)
-        given = self._as_flat_columns(x, name)
+        given = as_flat_columns(self.layout, dict(self.with_tables()), x, name)
         counted: Any = True if rows is None else False if is_traced(rows) else np.asarray(rows)
         if rows is not None and len(rows) != (n := len(given[self.names[0]])):
             raise ValueError(f"{name} has {n} rows, but y has {len(rows)}.")
@@ -254,29 +251,6 @@ class Structured(Space):
     def _inside(self, numbers: Array) -> Array:
         return super()._inside(numbers) & (~self._stepped[None] | (numbers % 1 == 0))
 
-    def _as_flat_columns(self, x: Any, name: str) -> dict[str, Any]:
-        """A column for each of `names`. That of a conditional variable may be left out."""
-        if isinstance(x, list | tuple) and x and all(isinstance(row, Mapping) for row in x):
-            x = {key: [row.get(key) for row in x] for key in {key for row in x for key in row}}
-        labels = labels_of(x)
-        if labels is None and len(self.groups) == 1 and self.tables:
-            x, labels = {self.names[0]: x}, list(self.names)
-        if labels is None:
-            raise TypeError(f"{name} must be a dict or a data frame of {listing(self.names)}.")
-        given = dict(zip(labels, map(_as_rows, in_order(x, labels, name)), strict=True))
-        for group in self.groups:
-            if group.size is not None and group.name in given:
-                vectors = _as_vectors(given[group.name], group, name)
-                given |= zip(self.names[group.columns], vectors.T, strict=True)
-        for group, table in self.with_tables():
-            if group.name not in given and (index := row_labels(x)) is not None:
-                given |= _key_from_index(index, given, group, table)
-            elif table.is_counted and not is_traced(table, given):
-                _require_same_rows(given, group, table, name)
-        needed = (n for n, maybe in zip(self.names, self.conditional, strict=True) if not maybe)
-        n_rows = len(in_order(given, list(needed), name)[0])
-        return {label: given.get(label, [None] * n_rows) for label in self.names}
-
     def _usable(self, numbers: Array) -> Array:
         usable = super()._usable(numbers)
         xp = namespace(usable)
@@ -298,51 +272,3 @@ class Structured(Space):
         if group.grid:
             return f"{group.grid[0]:g} plus up to {self.levels[i] - 1:g} steps of {group.grid[1]:g}"
         return "True or False" if group.role == "boolean" else super()._demand(i)
-
-
-def _as_rows(column: Any) -> Any:
-    """A column without any index. A single value is a column of one row."""
-    if isinstance(column, str) or not np.iterable(column):
-        return column[None] if isinstance(column, jax.Array) else [column]
-    return column.to_numpy() if hasattr(column, "to_numpy") else column
-
-
-def _as_vectors(rows: Any, group: Group, name: str) -> Array:
-    """(B, size) from the rows of a vector variable, or from one vector. A missing one is NaN."""
-    listed = not isinstance(rows, np.ndarray | jax.Array) or rows.dtype == object
-    if listed and any(np.ndim(row) or row is None for row in rows):
-        rows = [row if np.ndim(row) else [np.nan] * (group.size or 1) for row in rows]
-    vectors = as_numbers(rows, f"{name}[{group.name!r}]")
-    if vectors.ndim > 2 or vectors.shape[-1] != group.size:
-        raise ValueError(f"{name} must have {group.size} entries of {group.name} in each row.")
-    return vectors.reshape(-1, vectors.shape[-1])
-
-
-def _key_from_index(index: Any, given: Mapping[str, Any], group: Group, table: Table) -> Any:
-    """The index of a frame as a table's key, if it has its name or is borne out by descriptors."""
-    keys = {group.name: index.to_numpy()}
-    if index.name in (group.name, table.names[0]):
-        return keys
-    described = any(label in given for label in group.outputs)
-    return keys if described and not _contradicted({**given, **keys}, group, table).any() else {}
-
-
-def _require_same_rows(given: Mapping[str, Any], group: Group, table: Table, name: str) -> None:
-    """A position names another candidate once the table has been sorted or cut."""
-    if group.name in given and (wrong := _contradicted(given, group, table)).any():
-        raise ValueError(
-            f"Row {wrong.argmax()} of {name} has other descriptors than its {group.name} has in "
-            "the table. Give the table an index that names its candidates, with set_index."
-        )
-
-
-def _contradicted(given: Mapping[str, Any], group: Group, table: Table) -> np.ndarray:
-    """The rows whose numeric descriptors are not those of the candidate that their key names."""
-    keys = given[group.name]
-    rows = np.asarray(table.find(keys, np.zeros(len(keys), bool), "", ""))
-    wrong = np.zeros(len(rows), bool)
-    for label, held in list(zip(group.outputs, table.at(rows), strict=True))[1:]:
-        told = np.asarray(given.get(label, held))
-        if told.dtype.kind in "biuf" and held.dtype.kind in "biuf":
-            wrong |= abs(told.astype(float) - held) > 1e-2 * np.nanmax(abs(held * 1.0), initial=0)
-    return wrong & (rows >= 0)
