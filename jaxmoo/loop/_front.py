@@ -70,7 +70,7 @@ class FrontResult(Front):
     outside: Any = dataclasses.field(default=None, kw_only=True)
     """(N,) those that lie beyond the bounds or break a rule, and so are on no front."""
     efficient: Any = dataclasses.field(default=None, kw_only=True)
-    """(N,) those that are feasible, and that no other beats."""
+    """(N,) those that are feasible and that no other beats; if noisy, by their posterior means."""
     messages: tuple[tuple[int, str], ...] | None = static(default=None, kw_only=True)
     constraints: tuple[str, ...] | None = static(default=None, kw_only=True)
     layout: Layout | None = static(default=None, kw_only=True)

@@ -57,7 +57,11 @@ def define(variables: ArrayLike, *, where: Rule | Iterable[Rule] = ()) -> Space:
     for rule in rules:
         if not isinstance(rule, Linear) and not callable(rule):
             raise TypeError(f"where must hold functions and space.linear, not {in_brief(rule)}.")
-    plain = as_space(variables)
+    try:
+        plain = as_space(variables)
+    except (TypeError, ValueError) as error:
+        reason = " ".join([str(error), *getattr(error, "__notes__", ())])
+        raise type(error)(f"variables must serve as bounds. {reason}") from None
     if not rules:
         return plain
     if isinstance(plain, Ruled) or is_traced(plain):

@@ -76,8 +76,11 @@ def summarize(
     if design.noisy:
         front_y, estimates = _posterior_means(design, rows, corrections[..., : y.shape[-2], :])
         estimates = xp.where(succeeded[..., None], estimates, np.nan)
-    missed = xp.where(succeeded, total_violation(design.goals.excess(estimates[..., m:])), np.nan)
-    violation = xp.where(rows.outside, np.nan, missed)
+    observed, violation = (
+        xp.where(succeeded, total_violation(design.goals.excess(values[..., m:])), np.nan)
+        for values in (outputs, estimates)
+    )
+    violation = xp.where(rows.outside, np.nan, violation)
     costs = xp.where(directions, front_y, -front_y)
     efficient = is_pareto_efficient(costs, violation=violation, keep_duplicates=not design.noisy)
 
@@ -105,7 +108,7 @@ def summarize(
         evaluated_y=y,
         evaluated_g=outputs[..., m:],
         failed=evaluated_rows & ~succeeded,
-        violation=missed,
+        violation=observed,
         outside=rows.outside,
         efficient=efficient,
         reference=reference,

@@ -44,7 +44,7 @@ def materials(n, seed):
 def tables():
     columns = "Rows", "Evaluations", "Efficient rows", "Share found", "At random", "ms a step"
     header(f"A table of candidates, mean of {len(SEEDS)} tables", *columns)
-    for n, budget in cases(((60, sized(24, smoke=3)), (2000, 60), (100_000, 60))):
+    for n, budget in sized(((60, 24), (2000, 60), (100_000, 60)), smoke=()):
         found, counts, times = [], [], []
         for seed in SEEDS:
             frame, values = materials(n, seed)

@@ -77,8 +77,9 @@ def test_mixed_variables_and_given_points():
     state = jaxmoo.update(state, given, f(given))
     result = jaxmoo.summarize(jaxmoo.run_python(state, f, progress=False))
     assert (set(result.front_x["n"]), set(result.front_x["kind"])) == ({3}, {"b"})
-    with pytest.raises(ValueError, match="Row 0 of x has n = 9"):
-        jaxmoo.update(state, given.assign(n=9), f(given))
+    assert not len(jaxmoo.summarize(jaxmoo.update(state, given.assign(n=9), f(given))).front_y)
+    with pytest.raises(ValueError, match=r"Row 0 of x has n = 2\.5"):
+        jaxmoo.update(state, given.assign(n=2.5), f(given))
 
 
 def test_the_front_only_population_grows_and_shrinks_within_its_capacity():

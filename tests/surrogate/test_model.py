@@ -46,8 +46,8 @@ def test_it_answers_in_the_users_names_units_and_signs(model, tmp_path):
     assert_allclose(mean[:, 0], measure(OTHERS).time, rtol=0.1)
     assert_allclose(mean[:, 1], measure(OTHERS).gain, rtol=0, atol=0.3)
     assert_allclose(model.leave_one_out().observed - [0, 1e9], measure(TOLD) - [0, 1e9], rtol=1e-4)
-    with pytest.raises(ValueError, match="n = 10"):
-        model.predict({"rate": 0.1, "n": 10, "$kind$": "a"})
+    with pytest.raises(ValueError, match=r"n = 2\.5"):
+        model.predict({"rate": 0.1, "n": 2.5, "$kind$": "a"})
 
 
 def test_the_moments_of_a_warped_output_are_those_of_its_draws(model):

@@ -144,7 +144,7 @@ def test_an_exception_keeps_the_evaluations():
     [
         ({"budget": 10**6}, None, "limit is 2,048"),
         ({"reference": [1, np.nan]}, None, r"reference\[1\] is nan"),
-        ({}, ([[2.0]], [[0, 0]]), "Row 0 of x has x1 = 2.0"),
+        ({}, ([[np.inf]], [[0, 0]]), "Row 0 of x has x1 = inf"),
         ({}, ([[0.5]] * 6, [[0, 0]] * 6), "only 5 evaluations are left"),
         ({}, ([[0.5]], ([[0, 0]], [[0]])), "constraints="),
         ({"constraints": 1}, ([[0.5]], np.zeros((1, 2))), r"give \(y, g\)"),
