@@ -92,18 +92,30 @@ class Ledger:
             # A quick call of the driver's own is not worth a second write.
             quick = time.monotonic() - self._written_at < _MOMENT
             if self._file and not (quick and threading.get_ident() == self._file.owner):
-                with contextlib.suppress(Exception):  # the write in `settle` will raise it
+                with contextlib.suppress(Exception):  # the write in `save` will raise it
                     self._write(self._saved)
 
     def settle(self) -> None:
-        """Tell the proposals that are whole, and save."""
+        """Tell the proposals that are whole."""
         for job in list(self._jobs):
             if not self.is_running or (self._base.ordered and not job.is_finished):
                 break
             if job.is_finished:
                 self._tell(job)
-        if self._file is not None and self._n_saved != self._n_reports:
-            self._save()
+
+    def save(self) -> None:
+        """Bring the state in the file up to date."""
+        if self._file is None or self._n_saved == self._n_reports:
+            return
+        (view, held), n_reports = self._viewed(), self._n_viewed
+        state = self._receipted(view)
+        with self._lock:
+            for job in held:
+                job.saved = held[job]
+            self._unsaved = [job for job in held if not job.saved.all()]
+            self._saved = state
+            self._write(state)
+            self._n_saved = n_reports
 
     def finish(self) -> State[Any]:
         """The last state. It descends from the one in the file."""
@@ -113,9 +125,11 @@ class Ledger:
     def rescue(self, error: BaseException) -> None:
         """Save what was evaluated, and attach the state and any unrecorded batch to `error`."""
         for _ in range(len(self._jobs) + 1):
-            with contextlib.suppress(Exception):  # the cause may be that it cannot be saved
+            with contextlib.suppress(Exception):  # it drops the values that it refuses
                 self.settle()
                 break
+        with contextlib.suppress(Exception):  # the cause may be that it cannot be saved
+            self.save()
         batch = y = None
         if self.fault is not None and self.fault[0] is error:
             _, batch, y = self.fault
@@ -179,17 +193,6 @@ class Ledger:
         proposal = state.propose(as_pending(state, marked))
         self._n_slots = len(proposal.mask)
         return rows_that_count(proposal)
-
-    def _save(self) -> None:
-        (view, held), n_reports = self._viewed(), self._n_viewed
-        state = self._receipted(view)
-        with self._lock:
-            for job in held:
-                job.saved = held[job]
-            self._unsaved = [job for job in held if not job.saved.all()]
-            self._saved = state
-            self._write(state)
-            self._n_saved = n_reports
 
     def _write(self, state: State[Any]) -> None:
         assert self._file is not None

@@ -183,11 +183,17 @@ def _advance(
         except Exception:
             if ledger.fault is None:
                 raise
+        if pool.blocks:
+            ledger.save()
         while pool.n_running < pool.size and ledger.fault is None and ledger.is_running:
             paused = paused or next((stop.status for stop in stops if stop.is_due()), None)
             if paused or (found := ledger.next_part(limit)) is None:
                 break
             pool.start(call_for(*found), functools.partial(ledger.report, *found))
+        if (
+            not pool.blocks
+        ):  # the workers are refilled first; their outcomes are in the file already
+            ledger.save()
         if not pool.n_running or not ledger.is_running:
             break
         bar.show(ledger)

@@ -47,6 +47,7 @@ Report = Callable[[Outcome], None]
 class Inline:
     """Makes each call at once, in this thread."""
 
+    blocks = True
     size = 1
     n_running = 0
 
@@ -73,6 +74,8 @@ class Pool(Inline):
     One death breaks a `ProcessPoolExecutor`, with all its calls. Each then goes on in a process of
     its own, as do all later ones, so that a death costs only the call that caused it.
     """
+
+    blocks = False
 
     def __init__(self, executor: futures.Executor | None, size: int) -> None:
         self.size = size

@@ -162,7 +162,9 @@ def on_dask():
     from distributed import Client, LocalCluster
 
     options = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    return Client(LocalCluster(4, 1, host="127.0.0.1", **options)).get_executor()
+    return Client(
+        LocalCluster(n_workers=4, threads_per_worker=1, host="127.0.0.1", **options)
+    ).get_executor()
 
 
 def workers():

@@ -84,7 +84,13 @@ def test_dask(processes):
     options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        LocalCluster(2, 1, processes=processes, **options, scheduler_kwargs=LOOPBACK) as cluster,
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=processes,
+            **options,
+            scheduler_kwargs=LOOPBACK,
+        ) as cluster,
         Client(cluster) as client,
     ):
         on_dask = {"executor": client.get_executor(), "workers": 2}
