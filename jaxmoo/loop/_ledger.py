@@ -26,7 +26,7 @@ class Ledger:
     """Each proposal is told once it is whole, as an algorithm expects.
 
     Whoever looks at the state before that, to save it or to propose from it, gets a copy that has
-    been told the finished rows too. Only `report` may be called from another thread.
+    been told the finished rows too. Other threads may call `report` and `secure`.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class Ledger:
         return None if job is None else (job, job.waiting.pop())
 
     def report(self, job: Job, part: int, outcome: Outcome) -> None:
-        """Take the outcome of a call. The file gets it at once, since telling it may compile."""
+        """Take the outcome of a call."""
         value, message, error = outcome
         try:
             if error is not None:
@@ -89,11 +89,16 @@ class Ledger:
         with self._lock:
             job.finish(part, outcome)
             self._n_reports += 1
+
+    def secure(self) -> None:
+        """Put the outcomes in the file as they are, since telling them may compile."""
+        if self._file is None:
+            return
+        with self._lock, contextlib.suppress(Exception):  # the write in `save` will raise it
             # A quick call of the driver's own is not worth a second write.
             quick = time.monotonic() - self._written_at < _MOMENT
-            if self._file and not (quick and threading.get_ident() == self._file.owner):
-                with contextlib.suppress(Exception):  # the write in `save` will raise it
-                    self._write(self._saved)
+            if not (quick and threading.get_ident() == self._file.owner):
+                self._write(self._saved)
 
     def settle(self) -> None:
         """Tell the proposals that are whole."""

@@ -23,7 +23,7 @@ from jaxmoo.loop._protocol import State
 from jaxmoo.loop._search import Search
 from jaxmoo.loop._status import Status
 from jaxmoo.loop._stops import Stall, Timeout
-from jaxmoo.loop._workers import Call, Inline, as_workers
+from jaxmoo.loop._workers import Call, Inline, Report, as_workers
 from jaxmoo.loop.files import PathLike, as_path, locked
 
 S = TypeVar("S", bound=State[Any])
@@ -189,7 +189,8 @@ def _advance(
             paused = paused or next((stop.status for stop in stops if stop.is_due()), None)
             if paused or (found := ledger.next_part(limit)) is None:
                 break
-            pool.start(call_for(*found), functools.partial(ledger.report, *found))
+            report = Report(functools.partial(ledger.report, *found), ledger.secure)
+            pool.start(call_for(*found), report)
         if (
             not pool.blocks
         ):  # the workers are refilled first; their outcomes are in the file already

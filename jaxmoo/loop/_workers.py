@@ -41,7 +41,11 @@ class Call:
             return Outcome(message=f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
-Report = Callable[[Outcome], None]
+class Report(NamedTuple):
+    """What to do with an outcome, in whichever thread sees it first."""
+
+    take: Callable[[Outcome], None]
+    secure: Callable[[], None]  # after that, while the driver may already be at work
 
 
 class Inline:
@@ -52,13 +56,14 @@ class Inline:
     n_running = 0
 
     def start(self, call: Call, report: Report) -> None:
-        """Begin a call. `report` gets its outcome, in whichever thread sees it first."""
+        """Begin a call."""
         self.n_running = 1
         try:
             outcome = call()
         except Exception as error:
             outcome = Outcome(error=error)
-        report(outcome)
+        report.take(outcome)
+        report.secure()
 
     def wait(self) -> None:
         """Return once a call has been reported."""
@@ -120,11 +125,12 @@ class Pool(Inline):
     def _on_done(self, report: Report, future: futures.Future[Outcome]) -> None:
         try:
             if future.cancelled():
-                report(Outcome(error=futures.CancelledError("The executor cancelled a call.")))
+                report.take(Outcome(error=futures.CancelledError("The executor cancelled a call.")))
             elif not _is_death(error := future.exception()):
-                report(future.result() if error is None else Outcome(error=error))
+                report.take(future.result() if error is None else Outcome(error=error))
         finally:
             self._finished.put(future)
+        report.secure()
 
     def _release(self, future: futures.Future[Outcome]) -> bool:
         """Free a finished call's worker. It is false if the call has to be made again."""
@@ -140,7 +146,8 @@ class Pool(Inline):
                 self.start(call, report)
                 return False
             self._idle.append(self._single(call))  # which raises if f cannot even be loaded
-        report(Outcome(message=f"The worker died: {type(error).__name__}"))
+        report.take(Outcome(message=f"The worker died: {type(error).__name__}"))
+        report.secure()
         return True
 
     def _single(self, call: Call) -> futures.Executor:
