@@ -40,8 +40,8 @@ def optimize(
 
     It runs a surrogate search if the budget is at most 512, the space has at most 2,048 points, or
     `f` is noisy. Otherwise, or past that search's 128 variables, it evolves a population of 50, by
-    NSGA-II, or by NSGA-III for more than three objectives. A checkpoint goes on with the
-    method that wrote it.
+    NSGA-II, or by NSGA-III for more than three objectives. A checkpoint goes on with the method
+    that wrote it.
 
     Args:
         f: It returns the objectives and then any constraints, as numbers or as a dict by name.

@@ -1,6 +1,7 @@
 """A proposal whose calls are under way."""
 
 import dataclasses
+import itertools
 from typing import Any, Self
 
 import jax
@@ -56,6 +57,10 @@ class Job:
 
     def tell(self, state: State[Any], parts: np.ndarray | None = None) -> State[Any]:
         """The state after the marked parts, or after all."""
+        if parts is not None and not self._calls.can_fail:  # nothing can stand in for the others
+            outputs = [one.value for one in itertools.compress(self.outcomes, parts) if one]
+            batch = dataclasses.replace(self.only(parts), untouched=True)
+            return state.observe(batch, self._calls.joined(outputs, len(outputs)))
         mask = self.batch.mask if parts is None else self.rows(parts)
         batch = dataclasses.replace(self.batch, mask=mask, untouched=True)
         after = state.observe(batch, self.values())

@@ -62,7 +62,7 @@ class Ledger:
 
     @property
     def spent(self) -> float:
-        """What `state` has spent, without the work of making it."""
+        """About what `state` has spent, without the work of making it."""
         rows = (job.n_finished for job in self._jobs if len(job.inputs) > 1)
         return self._base.spending()[0] + (0 if self._base.ordered else sum(rows))
 
@@ -170,11 +170,13 @@ class Ledger:
         if self._view is None or self._n_viewed != self._n_reports:
             n_reports, state, held = self._n_reports, self._base, {}
             for job in self._jobs:
-                held[job] = job.finished() & (not state.ordered)
-                if len(job.inputs) == 1:  # it is whole, and `settle` will check it
-                    held[job][:] = False
-                if held[job].any():
-                    state = job.tell(state, held[job])
+                parts = job.finished() & (len(job.inputs) > 1)  # `settle` checks a whole batch
+                if state.ordered:
+                    parts = np.logical_and.accumulate(parts) & (job is self._jobs[0])
+                held[job] = np.zeros_like(parts)
+                if parts.any():
+                    with contextlib.suppress(ValueError):  # likewise, once the proposal is whole
+                        state, held[job] = job.tell(state, parts), parts
             self._view, self._n_viewed = (state, held), n_reports
         return self._view
 

@@ -191,9 +191,7 @@ def _advance(
                 break
             report = Report(functools.partial(ledger.report, *found), ledger.secure)
             pool.start(call_for(*found), report)
-        if (
-            not pool.blocks
-        ):  # the workers are refilled first; their outcomes are in the file already
+        if not pool.blocks:  # after the workers are refilled, since the file has their outcomes
             ledger.save()
         if not pool.n_running or not ledger.is_running:
             break

@@ -196,6 +196,20 @@ def test_an_identification_takes_its_evaluations_in_the_order_asked():
     assert np.random.default_rng(0).random() in told[:2]
 
 
+def test_an_identification_keeps_the_rows_before_an_error(tmp_path):
+    design = identification.design(2, 2, bounds=(0, 1), epsilon=0.01, budget=12, initial=6, batch=6)
+    counter, rng = itertools.count(), np.random.default_rng(0)
+
+    def f(k):
+        return {"f2": rng.random(), "f1": rng.random() + 0 / (next(counter) - 4)}
+
+    with pytest.raises(ZeroDivisionError) as caught:
+        run(jaxmoo.initialize(design), f, checkpoint=tmp_path / "run")
+    assert caught.value.state.n_evaluations == 4
+    assert run(jaxmoo.initialize(design), f, checkpoint=tmp_path / "run").n_evaluations == 12
+    assert next(counter) == 13
+
+
 def test_each_call_of_a_random_function_has_a_key_of_its_own():
     keys = []
     run(
