@@ -65,14 +65,17 @@ def optimize(
     goals = kit.as_goals(objectives, minimize, constraints)
     settings: Any = {"budget": budget, "minimize": minimize, "constraints": constraints}
     modelled = as_count(budget, "budget") <= _MOST_FOR_MODELS
-    if not noisy and getattr(domain, "n_points", math.inf) <= surrogate.LARGEST_BUDGET:
+    if (
+        not as_bool(noisy, "noisy")
+        and getattr(domain, "n_points", math.inf) <= surrogate.LARGEST_BUDGET
+    ):
         # It would run out of points before it reached a larger budget.
         modelled, settings["budget"] = True, min(budget, surrogate.LARGEST_BUDGET)
     if checkpoint is not None and (path := files.as_path(checkpoint, "checkpoint")).exists():
         modelled = getattr(files.read_records(path).value, "tag", "") == "surrogate.State"
     modelled &= getattr(domain, "n_features", math.inf) <= surrogate.MOST_FEATURES
     design: loop.Design[Any]
-    if modelled or as_bool(noisy, "noisy"):
+    if modelled or noisy:
         design = surrogate.design(domain, goals.objectives, noisy=noisy, **settings)
     else:
         recipe = evolution.nsga2 if len(goals.objectives) <= 3 else evolution.nsga3

@@ -40,7 +40,7 @@ def pytest_collection_modifyitems(items):
     items.sort(key=scheduling.place)
     for item in items:
         if item.get_closest_marker("slow") and not compilation.AS_USERS:
-            item.add_marker(pytest.mark.skip("it compiles a search of its own; nox runs it"))
+            item.add_marker(pytest.mark.skip("it is slow; nox runs it"))
 
 
 def pytest_sessionfinish():

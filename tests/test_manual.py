@@ -10,6 +10,8 @@ import jax
 import pytest
 from matplotlib import pyplot
 
+from jaxmoo._tracing import tags
+
 ROOT = Path(__file__).parent.parent
 CODE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
@@ -36,8 +38,10 @@ SMALLER = {"selection_criteria": ["1", "1000"], "compare_algorithms": ["zdt1"]}
 @pytest.fixture(autouse=True)
 def _as_a_user(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    tagged = dict(tags.CLASSES)  # an example defines again the classes that other tests import
     with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
         yield
+    tags.CLASSES.update(tagged)
     pyplot.close("all")
 
 

@@ -77,7 +77,8 @@ def test_mixed_variables_and_given_points():
     state = jaxmoo.update(state, given, f(given))
     result = jaxmoo.summarize(jaxmoo.run_python(state, f, progress=False))
     assert (set(result.front_x["n"]), set(result.front_x["kind"])) == ({3}, {"b"})
-    assert not len(jaxmoo.summarize(jaxmoo.update(state, given.assign(n=9), f(given))).front_y)
+    beyond = jaxmoo.update(state, given.assign(n=9), f(given) - 100)
+    assert jaxmoo.summarize(beyond).front_x["n"].tolist() == [4]
     with pytest.raises(ValueError, match=r"Row 0 of x has n = 2\.5"):
         jaxmoo.update(state, given.assign(n=2.5), f(given))
 

@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,8 +16,16 @@ from tests.instances import many_runs, simulate_six, six_alternatives, uniform_n
 IN_TURN = jax.default_backend() == "cpu" and not compilation.AS_USERS
 
 
-@pytest.mark.parametrize("discard", ["epsilon", "exact"])
-@pytest.mark.parametrize("scenario", SCENARIOS)
+SLOW = {("normal", "exact"), ("correlated", "exact")}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "discard"),
+    [
+        pytest.param(*pair, marks=[pytest.mark.slow] * (pair in SLOW))
+        for pair in itertools.product(SCENARIOS, ["epsilon", "exact"])
+    ],
+)
 @pytest.mark.optimized
 def test_false_statements_are_rare_and_every_run_stops(scenario, discard):
     false_share, results = check_scenario(scenario, discard, in_turn=IN_TURN)
@@ -108,6 +118,7 @@ def test_bounds_a_thousand_times_wider_than_epsilon():
 
 
 @pytest.mark.optimized
+@pytest.mark.slow
 def test_a_thousand_alternatives():
     means = np.random.default_rng(0).uniform(0.1, 0.9, (1000, 2))
     design = identification.design(

@@ -166,6 +166,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert (jaxmoo.load(tmp_path / "file"), len(list(tmp_path.iterdir()))) == ([1], 1)
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_twenty_times_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     # Workers are forked from a server that has imported JAX, and has not yet started it.
     monkeypatch.setenv("JAX_PLATFORMS", "cpu")

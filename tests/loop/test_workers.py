@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 import jaxmoo
 from jaxmoo import Status, evolution, identification
+from jaxmoo.loop import files
 from tests.loop.workers import DRAWS, dies_in_a_corner, noted_draw
 
 KEY, BOX = jax.random.key(0), {"a": (0, 1), "b": (0, 1)}
@@ -131,12 +132,16 @@ def test_what_returns_while_the_driver_is_busy_is_saved_at_once(tmp_path, monkey
     path, copy, proposing = tmp_path / "run", tmp_path / "copy", threading.Event()
     propose, counter, first = evolution.State.propose, itertools.count(), []
 
+    def n_in_file():
+        saved = files.read(path, None, {}, notes=True)
+        outcomes = [one for note in saved.notes["under_way"] for one in note["outcomes"]]
+        return saved.value.n_evaluations + len(outcomes) - sum(one is None for one in outcomes)
+
     def slow_propose(state, pending=None):
         if next(counter) == 1:
-            written = path.stat().st_size
             proposing.set()
             deadline = time.monotonic() + 60
-            while path.stat().st_size <= written and time.monotonic() < deadline:
+            while n_in_file() < 8 and time.monotonic() < deadline:
                 time.sleep(0.01)
             shutil.copy(path, copy)
         return propose(state, pending)

@@ -52,9 +52,12 @@ def _(found, a):
     assert repr(found) == repr(jaxmoo.load(a.path))
 
 
-@oracle("space.real", "space.integer", low=ANY_NUMBER, high=POSITIVE)
+@oracle("space.real", "space.integer", low=ANY_NUMBER, high=POSITIVE, step=NUMBER)
 def _(found, a):
-    assert (found.low, found.high) == (a.low, a.high)
+    if step := getattr(a, "step", None):
+        assert (found.grid, found.high) == ((a.low, step), (a.high - a.low) // step)
+    else:
+        assert (found.low, found.high) == (a.low, a.high)
 
 
 @oracle("space.linear", low={"negative"}, high=POSITIVE)

@@ -22,6 +22,7 @@ def equal_weights(y):
     return np.sum(y * np.array([0.5, 0.5]), axis=1)
 
 
+@pytest.mark.slow
 def test_weighted_fonseca_fleming_in_thirty_evaluations():
     settings = {"budget": 30, "n_initial": 15, "scalarize": equal_weights, "progress": False}
     keys = jax.random.split(KEY, 20)
