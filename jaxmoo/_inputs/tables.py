@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxmoo._inputs.checks import as_floats, in_brief
@@ -154,6 +155,27 @@ def as_columns(table: ArrayLike, names: Sequence[str], name: str) -> Array:
             f"but has shape {array.shape}."
         )
     return array
+
+
+def is_records(table: Any) -> bool:
+    """Whether this is a list of rows that are dicts."""
+    return isinstance(table, NESTED) and bool(table) and all(isinstance(r, Mapping) for r in table)
+
+
+def from_records(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    """Rows as columns, with None where a row lacks a key."""
+    return {key: [row.get(key) for row in rows] for key in {key for row in rows for key in row}}
+
+
+def plain_columns(table: Any, labels: Sequence[Any], name: str) -> dict[Any, Any]:
+    """The table's columns with their rows aligned and no index. One value is a column of one."""
+
+    def plain(cells: Any) -> Any:
+        if isinstance(cells, str) or not np.iterable(cells):
+            return cells[None] if isinstance(cells, jax.Array) else [cells]
+        return cells.to_numpy() if hasattr(cells, "to_numpy") else cells
+
+    return dict(zip(labels, map(plain, in_order(table, labels, name)), strict=True))
 
 
 def with_inputs(x: Any, columns: dict[str, Any]) -> dict[str, Any]:

@@ -69,6 +69,10 @@ class Messages(NamedTuple):
             rows[slot], text[slot, : len(encoded)] = row, list(encoded)
         return Messages(rows, text)
 
+    def resized(self, budget: int) -> "Messages":
+        """Those of a concrete run, with the room of another budget."""
+        return self.blank(budget).added(self.listed())
+
     def listed(self) -> tuple[tuple[int, str], ...]:
         """The pairs of an evaluation's number and its message, for one concrete run."""
         rows, text = np.asarray(self.rows), np.asarray(self.text)

@@ -209,7 +209,7 @@ class Search(State[R_co]):
         changes = {
             "design": dataclasses.replace(design, kept=room),
             "journal": self.journal.resized(room),
-            "messages": Messages.blank(room).added(self.messages.listed()),
+            "messages": self.messages.resized(room),
         }
         return dataclasses.replace(state, **changes)  # type: ignore[type-var]
 

@@ -1,11 +1,11 @@
 """Tables with a row for each evaluation, as users keep them: done, failed or still pending."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxmoo._inputs.tables import column_names, in_order
+from jaxmoo._inputs.tables import column_names, from_records, is_records, plain_columns
 from jaxmoo._tracing.arrays import is_traced
 
 _UNFINISHED = ("pending", "running", "waiting", "queued")
@@ -36,8 +36,8 @@ def as_sheet(table: Any, design: Any, *, needs_status: bool) -> Sheet | None:
     """
     if not hasattr(design, "goals") or not design.domain.names or is_traced(table):
         return None
-    if is_listed := isinstance(table, list) and all(isinstance(row, Mapping) for row in table):
-        table = {k: [row.get(k) for row in table] for k in {k for row in table for k in row}}
+    if is_listed := isinstance(table, list) and is_records(table):
+        table = from_records(table)
     labels, goals = column_names(table) or [], design.goals
     outputs = list(dict.fromkeys([*goals.objectives, *goals.constraint_names]))
     described = [n for group in getattr(design.domain.layout, "groups", ()) for n in group.outputs]
@@ -47,7 +47,7 @@ def as_sheet(table: Any, design: Any, *, needs_status: bool) -> Sheet | None:
     if is_plain or isinstance(table, list | tuple) or not set(outputs) <= set(labels):
         return None
 
-    columns = dict(zip(labels, map(_as_column, in_order(table, labels, "x")), strict=True))
+    columns = plain_columns(table, labels, "x")
     if (index := getattr(table, "index", None)) is not None and index.name is not None:
         columns.setdefault(index.name, index.to_numpy())
     for name in {*outputs, *design.domain.numeric_names} & set(columns):
@@ -68,12 +68,6 @@ def as_sheet(table: Any, design: Any, *, needs_status: bool) -> Sheet | None:
     empty = np.all([list(map(_is_blank, columns[label])) for label in labels], axis=0)
     finished = ~empty & (~pending | (status not in labels))
     return Sheet(columns, finished, pending & ~empty, messages)
-
-
-def _as_column(cells: Any) -> Any:
-    if isinstance(cells, str) or not np.iterable(cells):
-        return [cells]
-    return cells.to_numpy() if hasattr(cells, "to_numpy") else cells
 
 
 def _is_blank(cell: Any) -> bool:

@@ -1,7 +1,7 @@
 """Where the efficient points lie among the inputs."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from jaxmoo._inputs.checks import as_floats
 from jaxmoo._inputs.names import listing
 from jaxmoo._inputs.settings import as_list
 from jaxmoo._inputs.tables import column_names, in_order, like_rows
-from jaxmoo._numerics.maths import extremes
 from jaxmoo._tracing.arrays import ArrayLike
 from jaxmoo.loop.kit import FrontResult, as_table
 from jaxmoo.pareto.kernels import front_of
@@ -76,8 +75,6 @@ def efficient_inputs(
             panel.scatter(*rest[:, pair].T, s=10, color=GREY)
             best = inputs[efficient][:, pair].T
             dots = panel.scatter(*best, c=values[efficient], s=36, edgecolors="k", linewidths=0.5)
-            if efficient.any():
-                dots.set_clim(*extremes(values[efficient], np.isfinite(values[efficient])))
             panel.figure.colorbar(dots, ax=panel, label=label)
             label_axes(panel, [input_labels[i] for i in pair])
             for i, which in zip(pair, "xy", strict=True):
@@ -109,7 +106,7 @@ def _inputs_of(result: FrontResult) -> dict[str, Any]:
 
 
 def _as_axes(x: ArrayLike) -> list[Axis]:
-    if (names := column_names(x)) and (isinstance(x, Mapping) or not isinstance(x, list | tuple)):
+    if (names := column_names(x)) and not isinstance(x, list | tuple):
         return [Axis.of(column, "x") for column in in_order(x, names, "x")]
     inputs = np.asarray(as_floats(x, "x"))
     return [Axis(column) for column in inputs.T] if inputs.ndim == 2 else []

@@ -9,7 +9,7 @@ import numpy as np
 from jaxmoo._inputs.checks import as_numbers
 from jaxmoo._inputs.labels import row_labels
 from jaxmoo._inputs.names import listing
-from jaxmoo._inputs.tables import in_order, labels_of
+from jaxmoo._inputs.tables import from_records, in_order, is_records, labels_of, plain_columns
 from jaxmoo._tracing.arrays import Array, is_traced
 from jaxmoo.space._layout import Group, Layout
 from jaxmoo.space._table import Table
@@ -19,14 +19,13 @@ def as_flat_columns(
     layout: Layout, tables: Mapping[Group, Table], x: Any, name: str
 ) -> dict[str, Any]:
     """A column for each of the layout's names. That of a conditional variable may be left out."""
-    if isinstance(x, list | tuple) and x and all(isinstance(row, Mapping) for row in x):
-        x = {key: [row.get(key) for row in x] for key in {key for row in x for key in row}}
+    x = from_records(x) if is_records(x) else x
     labels = labels_of(x)
     if labels is None and len(layout.groups) == 1 and tables:
         x, labels = {layout.names[0]: x}, list(layout.names)
     if labels is None:
         raise TypeError(f"{name} must be a dict or a data frame of {listing(layout.names)}.")
-    given = dict(zip(labels, map(_as_rows, in_order(x, labels, name)), strict=True))
+    given = plain_columns(x, labels, name)
     for group in layout.groups:
         if group.size is not None and group.name in given:
             vectors = _as_vectors(given[group.name], group, name)
@@ -39,13 +38,6 @@ def as_flat_columns(
     needed = [n for g in layout.groups if not g.when for n in layout.names[g.columns]]
     n_rows = len(in_order(given, needed, name)[0])
     return {label: given.get(label, [None] * n_rows) for label in layout.names}
-
-
-def _as_rows(column: Any) -> Any:
-    """A column without any index. A single value is a column of one row."""
-    if isinstance(column, str) or not np.iterable(column):
-        return column[None] if isinstance(column, jax.Array) else [column]
-    return column.to_numpy() if hasattr(column, "to_numpy") else column
 
 
 def _as_vectors(rows: Any, group: Group, name: str) -> Array:

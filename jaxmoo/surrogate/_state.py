@@ -199,7 +199,7 @@ def _replay(saved: Any, design: Settings) -> Any:
     told = np.array(state.told)
     told[: len(saved.told)] = saved.told
     initial = saved.initial if saved.initial.shape == state.initial.shape else state.initial
-    messages = kit.Messages.blank(design.budget).added(saved.messages.listed())
+    messages = saved.messages.resized(design.budget)
     state = dataclasses.replace(state, key=saved.key, initial=initial, told=told, messages=messages)
     x, y, g = saved.evidence()
     if len(x):
